@@ -1,0 +1,1 @@
+"""Search a slide archive by example."""

@@ -1,0 +1,57 @@
+"""The base of every model, and the words that all of them share."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Profile = Literal["tissue", "blood"]
+
+_FAR = 2**31
+
+
+class Model(BaseModel):
+    """Immutable, and strict about unknown fields, so that a misspelt option is never ignored."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+class Region(Model):
+    """A rectangle in level-0 pixels, with the origin at the top left, as OpenSlide counts."""
+
+    x: int = Field(gt=-_FAR, lt=_FAR)
+    y: int = Field(gt=-_FAR, lt=_FAR)
+    width: int = Field(gt=0, lt=_FAR)
+    height: int = Field(gt=0, lt=_FAR)
+
+    @classmethod
+    def of(cls, x: float, y: float, width: float, height: float) -> Self:
+        """Make a region from four numbers, rounded to whole pixels."""
+        return cls(x=round(x), y=round(y), width=round(width), height=round(height))
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        return self.x, self.y, self.width, self.height
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+    @property
+    def side(self) -> float:
+        """The side of a square of the same area."""
+        return float((self.width * self.height) ** 0.5)
+
+    def clipped_to(self, other: "Region") -> "Region | None":
+        """Return the part that lies inside `other`, or None if there is none."""
+        left, top = max(self.x, other.x), max(self.y, other.y)
+        right = min(self.x + self.width, other.x + other.width)
+        bottom = min(self.y + self.height, other.y + other.height)
+        if right <= left or bottom <= top:
+            return None
+        return Region.of(left, top, right - left, bottom - top)

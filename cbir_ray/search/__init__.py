@@ -1,0 +1,1 @@
+"""Finding the places most like a query."""
