@@ -1,0 +1,1 @@
+"""Learning from the hits that a user marks right or wrong."""
