@@ -1,0 +1,85 @@
+"""Which files make up a slide, and whether they have changed."""
+
+import hashlib
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cbir_ray.errors import InvalidError, NotFoundError, UnsupportedError
+
+_WHOLE_UP_TO = 8 * 2**20
+_SAMPLES, _SAMPLE_BYTES = 32, 32 * 2**10
+
+
+def fingerprint(path: Path) -> str:
+    """Identify a slide's content, wherever it lies and whatever it is called.
+
+    Files past 8 MB are known by their size and 32 evenly spaced samples.
+    """
+    with reading(path):
+        digests = sorted(_digest(file) for file in files_of(path))
+    return hashlib.sha256(b"".join(digests)).hexdigest()[:32]
+
+
+def stamp(path: Path) -> str:
+    """Return what changes whenever the slide is written to: its size and modification time."""
+    with reading(path):
+        found = [file.stat() for file in files_of(path)]
+    if not all(stat.S_ISREG(one.st_mode) for one in found):
+        raise UnsupportedError(f"{path.name} is not an ordinary file.")
+    return f"{sum(one.st_size for one in found)}-{sum(one.st_mtime_ns for one in found)}"
+
+
+def files_of(path: Path) -> list[Path]:
+    """List the files that make up one slide."""
+    if path.is_dir():
+        return [file for file in visible(path) if is_dicom(file)]
+    if path.suffix.lower() == ".mrxs" and path.with_suffix("").is_dir():
+        parts = visible(path.with_suffix(""))
+        return [path, *(file for file in parts if file.suffix.lower() in (".dat", ".ini"))]
+    return [path]
+
+
+def visible(folder: Path) -> list[Path]:
+    """List a folder without what operating systems leave in it."""
+    litter = ("thumbs.db", "__macosx", "@eadir", "$recycle.bin", "system volume information")
+    return sorted(
+        path
+        for path in folder.iterdir()
+        if not path.name.startswith(".") and path.name.lower() not in litter
+    )
+
+
+def is_dicom(path: Path) -> bool:
+    if path.suffix.lower() in (".dcm", ".dicom"):
+        return True
+    # Archives also name DICOM files by a bare number or UID.
+    if path.suffix[1:].isalpha() or path.name == "DICOMDIR" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM"
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn the operating system's refusals into our errors."""
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise NotFoundError(f"{error.filename or path} does not exist.") from None
+    except OSError as error:
+        raise InvalidError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _digest(path: Path) -> bytes:
+    size = path.stat().st_size
+    digest = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        if size <= _WHOLE_UP_TO:
+            digest.update(file.read(size))
+        else:
+            for sample in range(_SAMPLES):
+                file.seek((size - _SAMPLE_BYTES) * sample // (_SAMPLES - 1))
+                digest.update(file.read(_SAMPLE_BYTES))
+    return digest.digest()

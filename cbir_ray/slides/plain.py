@@ -1,0 +1,73 @@
+"""Plain images, through Pillow: one level of one tile."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from cbir_ray import limits
+from cbir_ray.arrays import Pixels
+from cbir_ray.errors import CbirError, DamagedError, TooLargeError, UnsupportedError
+from cbir_ray.slides.colour import to_rgb, white_level
+from cbir_ray.slides.reader import Level, Reader, check_pixels, credible_mpp
+
+# Naming them keeps Pillow from its other formats, some of which run outside programs.
+_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "JPEG2000")
+_TURNED_ON_ITS_SIDE = (5, 6, 7, 8)
+
+# Pillow's own guard would warn about images that are within our limit.
+if Image.MAX_IMAGE_PIXELS:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.MAX_IMAGE_PIXELS)
+
+
+class PlainReader(Reader):
+    """Holds no file open: the image is decoded whole when the cache lacks it."""
+
+    def __init__(self, source: Path | bytes, name: str) -> None:
+        self._source, self._name = source, name
+        self._decoding = threading.Lock()
+        with self._opened() as image:
+            check_pixels(name, image.size, limits.MAX_IMAGE_PIXELS)
+            size = image.size
+            # Pillow turns TIFFs itself. PNG's own getexif would decode the whole image.
+            orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+            if image.format != "TIFF" and orientation in _TURNED_ON_ITS_SIDE:
+                size = size[::-1]
+            self._upright = orientation in (None, 1)
+            self.levels = [Level(size, size)]
+            self.mpp = credible_mpp(*(25400 / d if d else 0 for d in image.info.get("dpi", [0])))
+            self.icc_profile = image.info.get("icc_profile")
+
+    def tile(self, level: int, column: int, row: int, shrink: int) -> Pixels:
+        with self._decoding, self._opened() as image:
+            image.load()
+            if not self._upright:
+                ImageOps.exif_transpose(image, in_place=True)
+            if image.mode[0] in "IF":
+                samples = np.asarray(image)[..., None]
+                return to_rgb(samples, white_level(samples))
+            if image.has_transparency_data:
+                return to_rgb(np.asarray(image.convert("RGBA")))
+            return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+    @contextmanager
+    def _opened(self) -> Iterator[Image.Image]:
+        source = BytesIO(self._source) if isinstance(self._source, bytes) else self._source
+        try:
+            with Image.open(source, formats=_FORMATS) as image:
+                yield image
+        except (CbirError, MemoryError):
+            raise
+        except Image.UnidentifiedImageError:
+            raise UnsupportedError(
+                f"{self._name} is not a slide or an image of a kind that can be read."
+            ) from None
+        except Image.DecompressionBombError:
+            limit = limits.MAX_IMAGE_PIXELS // 10**6
+            raise TooLargeError(f"{self._name} is past the limit of {limit} megapixels.") from None
+        except Exception as error:  # Pillow's decoders raise many kinds.
+            raise DamagedError(f"{self._name} is damaged: {error}.") from error

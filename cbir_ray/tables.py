@@ -1,0 +1,126 @@
+"""CSV tables as people and spreadsheets save them."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cbir_ray import limits
+from cbir_ray.errors import InvalidError, NotFoundError, TooLargeError, UnsupportedError
+
+# In order of preference: a column's name may hold a comma, but hardly a tab.
+_SEPARATORS = "\t;|,"
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_LINES_ABOVE_HEADER = 50
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[,. '’])\d{3}((?P=mark)\d{3})*")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row. Cells stay text, so an id such as 007 keeps its zeros."""
+
+    table: str
+    line: int
+    cells: dict[str, str]
+    """Trimmed cells by lower-cased column name. Empty cells are left out."""
+
+    def __getitem__(self, column: str) -> str:
+        """Return a cell that must not be empty."""
+        if column not in self.cells:
+            raise self.error(f"the column '{column}' is empty")
+        return self.cells[column]
+
+    def get(self, column: str) -> str | None:
+        return self.cells.get(column)
+
+    def number(self, column: str) -> float:
+        try:
+            return parse_number(self[column])
+        except ValueError as error:
+            raise self.error(f"in the column '{column}', {error}") from None
+
+    def error(self, cause: str) -> InvalidError:
+        """Make an error that names this row's table and line."""
+        return InvalidError(f"{self.table}, line {self.line}: {cause}.")
+
+
+def read_table(source: Path | bytes, required: Sequence[str]) -> list[Row]:
+    """Return the rows under the first line that names every `required` (lower-case) column."""
+    name = "The table" if isinstance(source, bytes) else source.name
+    lines = io.StringIO(_text(source, name), newline="").readlines()
+    try:
+        above, separator = _find_header(lines, required, name)
+        reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True)
+        columns = _column_names(next(reader))
+        rows = [_row(name, above + reader.line_num, columns, cells) for cells in reader]
+    except csv.Error as error:
+        raise InvalidError(f"{name} is not a CSV table: {error}.") from None
+    return [row for row in rows if row.cells]
+
+
+def parse_number(text: str) -> float:
+    """Read a number with a decimal point or comma. ValueError's text says what is wrong."""
+    plain = re.sub(r"\s", " ", text.strip()).replace("−", "-")
+    if grouped := _GROUPED.match(plain):
+        mark, fraction = grouped["mark"], plain[grouped.end() :]
+        if mark in " '’" or grouped[0].count(mark) > 1 or fraction[:1] in (".", ","):
+            plain = grouped[0].replace(mark, "") + fraction
+        elif mark == "," and not fraction:
+            whole, decimal = plain.replace(",", ""), plain.replace(",", ".")
+            raise ValueError(f"'{text}' is ambiguous: write {whole} or {decimal}")
+    plain = plain.replace(",", ".")
+    if not _NUMBER.fullmatch(plain) or not math.isfinite(float(plain)):
+        raise ValueError(f"'{text[:40]}' is not a number")
+    return float(plain)
+
+
+def _text(source: Path | bytes, name: str) -> str:
+    from charset_normalizer import from_bytes
+
+    if isinstance(source, Path):
+        try:
+            with source.open("rb") as file:
+                source = file.read(min(source.stat().st_size or 2**24, limits.MAX_TABLE_BYTES) + 1)
+        except FileNotFoundError:
+            raise NotFoundError(f"{source} does not exist.") from None
+        except OSError as error:
+            raise InvalidError(f"{name} cannot be read: {error.strerror}.") from None
+    if len(source) > limits.MAX_TABLE_BYTES:
+        raise TooLargeError(f"{name} is larger than {limits.MAX_TABLE_BYTES >> 20} MB.")
+    text = from_bytes(source, cp_isolation=_ENCODINGS, threshold=10).best()
+    if text is None or "\0" in str(text):
+        raise UnsupportedError(f"{name} is not text. Save it as 'CSV UTF-8'.")
+    return str(text).removeprefix("\ufeff")
+
+
+def _find_header(lines: list[str], required: Sequence[str], name: str) -> tuple[int, str]:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    for number, line in enumerate(lines[:_LINES_ABOVE_HEADER]):
+        try:
+            separator = sniffer.sniff(line[:4096].replace('"', ""), _SEPARATORS).delimiter
+        except csv.Error:
+            separator = ","
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        if set(required) <= set(_column_names(cells)):
+            return number, separator
+    wanted = ", ".join(f"'{column}'" for column in required)
+    raise InvalidError(f"{name} has no header line that names {wanted}.")
+
+
+def _column_names(cells: list[str]) -> list[str]:
+    return [cell.strip().lower() for cell in cells]
+
+
+def _row(table: str, line: int, columns: list[str], cells: list[str]) -> Row:
+    row = Row(table, line, {})
+    if any(cell.strip() for cell in cells[len(columns) :]):
+        raise row.error("there are more cells than columns; quote any that holds the separator")
+    for column, cell in zip(columns, map(str.strip, cells), strict=False):
+        if column and cell and row.cells.setdefault(column, cell) != cell:
+            raise row.error(f"two columns are named '{column}', and they disagree")
+    return row
