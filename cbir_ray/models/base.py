@@ -1,10 +1,12 @@
 """The base of every model, and the words that all of them share."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 Profile = Literal["tissue", "blood"]
+Text = Annotated[str, Field(min_length=1, max_length=500)]
+Mpp = Annotated[float, Field(ge=0.01, le=100)]
 
 _FAR = 2**31
 
@@ -19,6 +21,10 @@ class Model(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+
+class Nothing(Model):
+    """The request or answer of a call that needs none."""
 
 
 class Region(Model):

@@ -1,0 +1,63 @@
+"""How a call is declared, and how Python arguments become its request."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import ValidationError
+
+from cbir_ray.errors import InvalidError
+from cbir_ray.models.base import Model
+
+Request = TypeVar("Request", bound=Model)
+Reply = TypeVar("Reply", bound=Model)
+
+ENDPOINTS: list["Endpoint[Any, Any]"] = []
+
+
+@dataclass(frozen=True)
+class Endpoint(Generic[Request, Reply]):
+    """One call. Declaring it is enough for the server to route it."""
+
+    method: Literal["GET", "POST", "PATCH", "DELETE"]
+    path: str
+    """Its `{names}` reach the handler as keyword arguments."""
+    request: type[Request]
+    """The query string of a GET or DELETE, and otherwise the JSON body."""
+    reply: type[Reply]
+    handler: str
+    """`module:function` in `cbir_ray.service`, imported on first use to keep start-up short."""
+    admin: bool = False
+    """Whether a reader's token is not enough."""
+
+    def __post_init__(self) -> None:
+        ENDPOINTS.append(self)
+
+
+class Caller(ABC):
+    """Something that can make calls: in this process, or over HTTP."""
+
+    @abstractmethod
+    def call(self, endpoint: Endpoint[Request, Reply], request: Request, **path: str) -> Reply:
+        """Make any call with a ready request. The named methods are shorter."""
+
+
+def parse(model: type[Request], **fields: Any) -> Request:
+    """Build a request, raising the error that the server would for the same fields."""
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise InvalidError(explain(error.errors())) from None
+
+
+def explain(problems: Iterable[Mapping[str, Any]]) -> str:
+    """Put pydantic's first few problems in one sentence, without repeating the input."""
+    parts = []
+    for problem in list(problems)[:3]:
+        where = ".".join(str(part)[:60] for part in problem["loc"])
+        what = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            what = "there is no such field"
+        parts.append(f"{where}: {what}" if where else what)
+    return f"The request is not valid: {'; '.join(parts)}."

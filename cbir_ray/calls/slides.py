@@ -1,0 +1,33 @@
+"""Listing, looking at and removing slides."""
+
+from typing import Any
+
+from cbir_ray.calls.endpoint import Caller, Endpoint, parse
+from cbir_ray.calls.search import RegionLike, region_fields
+from cbir_ray.models.base import Nothing
+from cbir_ray.models.files import File
+from cbir_ray.models.slides import Crop, Removal, SlideInfo, SlideList
+
+_ONE = "/v1/slides/{slide}"
+SLIDES = Endpoint("GET", "/v1/slides", Nothing, SlideList, "slides:listing")
+CROP = Endpoint("GET", f"{_ONE}/crop", Crop, File, "slides:crop")
+MASK = Endpoint("GET", f"{_ONE}/mask", Nothing, File, "slides:mask")
+REMOVE_SLIDE = Endpoint("DELETE", _ONE, Nothing, Removal, "slides:remove", admin=True)
+
+
+class SlideCalls(Caller):
+    def slides(self) -> list[SlideInfo]:
+        """List the library's slides, by id."""
+        return self.call(SLIDES, Nothing()).slides
+
+    def crop(self, slide: str, region: RegionLike, **options: Any) -> File:
+        """Cut a region out of a slide, as a PNG. `options` are `size` and `format`."""
+        return self.call(CROP, parse(Crop, **region_fields(region), **options), slide=slide)
+
+    def mask(self, slide: str) -> File:
+        """Draw what was indexed in white on black, as a PNG that covers the whole slide."""
+        return self.call(MASK, Nothing(), slide=slide)
+
+    def remove_slide(self, slide: str) -> Removal:
+        """Take a slide and its features out of the library. The slide's own file is untouched."""
+        return self.call(REMOVE_SLIDE, Nothing(), slide=slide)

@@ -1,0 +1,20 @@
+"""An answer that is a file rather than JSON."""
+
+from pathlib import Path
+
+from cbir_ray.models.base import Model
+
+
+class File(Model):
+    """A picture or a download. Over HTTP its bytes are the whole body."""
+
+    data: bytes
+    media_type: str
+    name: str | None = None
+    """The name to save it under, if it is a download."""
+
+    def save(self, path: str | Path) -> None:
+        Path(path).write_bytes(self.data)
+
+    def __repr__(self) -> str:
+        return f"File({self.media_type}, {len(self.data)} bytes)"

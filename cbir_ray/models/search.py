@@ -1,0 +1,109 @@
+"""Queries and their answers."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from cbir_ray import limits
+from cbir_ray.models.base import Model, Mpp, Region, Text
+
+Method = Literal["dense", "hah", "gabor", "cooc"]
+Exclude = Literal["none", "region", "slide", "case"]
+Top = Annotated[int, Field(ge=1, le=limits.MAX_TOP)]
+Within = dict[Text, list[Text]]
+"""Allowed values of `slide`, `case` or any tag. A slide has to pass every key."""
+
+
+class Example(Model):
+    """What to look for: a region of a slide in the library, or an image."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    slide: Text | None = None
+    region: Region | None = None
+    image: bytes | None = Field(default=None, repr=False)
+    """A PNG, JPEG or TIFF file, as base64 in JSON."""
+    mpp: Mpp | None = None
+    """The image's µm per pixel. Without it, several scales are tried."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.image is None and (self.slide is None or self.region is None):
+            raise ValueError("give a slide and a region, or an image")
+        if self.image is not None and (self.slide is not None or self.region is not None):
+            raise ValueError("give either a slide and a region or an image, not both")
+        if self.image is None and self.mpp is not None:
+            raise ValueError("mpp describes an image; a slide's scale is set when it is indexed")
+        return self
+
+
+class Query(Example):
+    """A search for the places most like an example."""
+
+    examples: list[Example] = Field(default=[], max_length=limits.MAX_EXAMPLES)
+    """Further examples of the same thing."""
+    top: Top = 20
+    exclude: Exclude = "region"
+    """What to leave out: each example's own place, slide or case, or nothing."""
+    within: Within = {}
+    per_slide: Top | None = None
+    """The most hits from any one slide."""
+    per_case: Top | None = None
+    """The most hits from any one case."""
+    method: Method = "dense"
+    feedback: Literal["adaboost", "paper"] = "adaboost"
+    rings: int | None = Field(default=None, ge=2, le=15)
+    """For the methods that read pixels: 3 for blood and 10 for tissue unless given."""
+    overlap: float | None = Field(default=None, ge=0.5, le=0.9)
+    """For the methods that read pixels: the share that neighbouring windows have in common."""
+    scales: list[Annotated[float, Field(ge=0.25, le=4)]] | None = Field(
+        default=None, min_length=1, max_length=8
+    )
+    """For the methods that read pixels: window sizes, as multiples of the query's."""
+    peers: list[Text] | None = None
+    """The peers to ask as well; all that are allowed unless given."""
+
+    @model_validator(mode="after")
+    def _fits_its_method(self) -> Self:
+        if self.method == "dense" and (self.rings or self.overlap or self.scales):
+            raise ValueError("rings, overlap and scales need the method hah, gabor or cooc")
+        return self
+
+    @property
+    def all_examples(self) -> list[Example]:
+        return [self, *self.examples]
+
+
+class Hit(Model):
+    """A region that resembles the query."""
+
+    id: str
+    """Names this place in feedback, for as long as the slide's content stays the same."""
+    slide: str
+    region: Region
+    score: float
+    """Higher is better. Scores compare within one page."""
+    surprise: float | None = None
+    """How unusual so close a match is: standard deviations above the library's ordinary places."""
+    peer: str | None = None
+    """The peer that holds the slide, if this deployment does not."""
+
+
+class Missing(Model):
+    """A part of the library that could not be searched."""
+
+    reason: str
+    slides: list[str] = []
+    peer: str | None = None
+
+
+class Answer(Model):
+    """One page of hits, best first."""
+
+    session: str
+    hits: list[Hit]
+    complete: bool = True
+    missing: list[Missing] = []
+    """What was not searched, when `complete` is false."""
+    scale: float | None = None
+    """For an image of unknown scale: level-0 pixels of the best hit to each pixel of the image."""

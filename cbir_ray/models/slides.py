@@ -1,0 +1,80 @@
+"""Slides in a library, and adding and removing them."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from cbir_ray.models.base import Model, Mpp, Profile, Region, Text
+
+
+class SlideInfo(Model):
+    """A slide in the library."""
+
+    id: str
+    case: str | None
+    width: int
+    height: int
+    mpp: float | None
+    """Microns per pixel, or null if the slide has no credible scale and is indexed in pixels."""
+    bounds: Region
+    """The scanned area."""
+    profile: Profile
+    tags: dict[str, str]
+    state: Literal["ready", "indexing", "no tissue"]
+    smallest: int
+    """The side of the smallest indexed window, in level-0 pixels."""
+    damaged_tiles: int
+    """Tiles that could not be decoded, and were treated as glass."""
+
+
+class SlideList(Model):
+    slides: list[SlideInfo]
+
+
+class Crop(Region):
+    """A request for a region's pixels."""
+
+    size: int | None = Field(default=None, ge=1, le=4096)
+    """Reduce the picture so that its longer side is at most this."""
+    format: Literal["png", "jpeg"] = "png"
+
+
+class Indexing(Model):
+    """A request to add slides, or to bring them up to date."""
+
+    paths: list[str] = Field(min_length=1)
+    """Slides, folders of slides, or CSV manifests."""
+    profile: Profile | None = None
+    """`tissue` for new slides unless given; a slide that is already indexed keeps its own."""
+    mpp: Mpp | None = None
+    """Microns per pixel, in place of what the files say. A manifest's `mpp` comes first."""
+    smallest: float | None = Field(default=None, gt=0)
+    """The smallest window to index: in µm, or in pixels for a slide with no scale."""
+    encoder: Text | None = None
+    """Chosen once, when the library gets its first slide."""
+
+
+class Failure(Model):
+    path: str
+    cause: Literal["missing", "unsupported", "damaged", "refused"]
+    message: str
+
+
+class IndexReport(Model):
+    """What indexing did."""
+
+    indexed: list[str] = []
+    unchanged: list[str] = []
+    no_tissue: list[str] = []
+    """Those among `indexed` in which there was nothing to search."""
+    failures: list[Failure] = []
+
+
+class Removal(Model):
+    """What removing a slide did."""
+
+    slide: str
+    sessions: list[str]
+    """The sessions that lost an example or a label."""
+    atlases: list[str]
+    """The atlases that lost patches."""
