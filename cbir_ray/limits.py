@@ -26,3 +26,6 @@ MAX_OPEN_JOBS = 32
 
 MAX_TABLE_BYTES = 256 * 2**20
 """A manifest or a table of labels: some millions of rows."""
+
+MAX_EXAMPLES = 50
+"""The regions or images that one query starts from."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,6 +27,8 @@ def white_level(samples: NDArray[Any]) -> float:
 def to_rgb(samples: NDArray[Any], white: float = 255, premultiplied: bool = False) -> Pixels:
     """Convert rows × columns × (grey, grey and alpha, RGB or RGBA)."""
     channels = samples.shape[2]
+    if channels == 4 and samples.dtype == np.uint8 and samples[..., 3].min() == white == 255:
+        return np.asarray(cv2.cvtColor(samples, cv2.COLOR_RGBA2RGB), np.uint8)
     colour = _to_bytes(samples[..., : 3 if channels > 2 else 1], white)
     if channels in (2, 4):
         opaque = 1 if samples.dtype.kind == "f" else np.iinfo(samples.dtype).max

@@ -34,8 +34,9 @@ def open_slide(path: Path, cache: TileCache | None = None) -> Slide:
 def decode_image(data: bytes) -> Pixels:
     """Decode an uploaded image to the pixels that the same file would give."""
     name = "The image"
-    slide = Slide(partial(_image_reader, data, data[:4], name), TileCache(0), "", "")
-    check_pixels(name, (slide.width, slide.height), limits.MAX_UPLOAD_PIXELS)
+    limit = limits.MAX_UPLOAD_PIXELS
+    slide = Slide(partial(_image_reader, data, data[:4], name, limit), TileCache(0), "", "")
+    check_pixels(name, (slide.width, slide.height), limit)
     pixels = slide.read(slide.bounds)
     if slide.damaged_tiles:
         raise DamagedError(f"{name} is damaged: part of it cannot be decoded.")
@@ -68,18 +69,18 @@ def _file_reader(path: Path) -> Reader:
         if path.suffix.lower() in (".mrxs", ".ndpi", ".scn", ".vms", ".vmu"):
             # Read as a plain image or TIFF, these would give their overview with the label.
             raise DamagedError(f"{path.name} is damaged, or of a version that OpenSlide lacks.")
-    return _image_reader(path, start, path.name)
+    return _image_reader(path, start, path.name, limits.MAX_IMAGE_PIXELS)
 
 
-def _image_reader(source: Path | bytes, start: bytes, name: str) -> Reader:
-    if start in _TIFF_STARTS and (reader := _tiff_reader(source, name)):
+def _image_reader(source: Path | bytes, start: bytes, name: str, limit: int) -> Reader:
+    if start in _TIFF_STARTS and (reader := _tiff_reader(source, name, limit)):
         return reader
     from cbir_ray.slides.plain import PlainReader
 
-    return PlainReader(source, name)
+    return PlainReader(source, name, limit)
 
 
-def _tiff_reader(source: Path | bytes, name: str) -> Reader | None:
+def _tiff_reader(source: Path | bytes, name: str, limit: int) -> Reader | None:
     """Return None for a photograph that has to be turned, which Pillow does."""
     from tifffile import TiffFile
 
@@ -92,7 +93,7 @@ def _tiff_reader(source: Path | bytes, name: str) -> Reader | None:
         if not first.is_tiled and first.tags.valueof("Orientation", 1) != 1:
             tiff.close()
             return None
-        return TiffReader(tiff, name)
+        return TiffReader(tiff, name, limit)
     except CbirError:
         raise
     except NotImplementedError as error:

@@ -1,13 +1,15 @@
 """Which files make up a slide, and whether they have changed."""
 
 import hashlib
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cbir_ray.errors import InvalidError, NotFoundError, UnsupportedError
+from cbir_ray.errors import DamagedError, InvalidError, NotFoundError, UnsupportedError
 
+_MIRAX_PART = re.compile(r"^(?:FILE_\d+|INDEXFILE) *= *([\w.]+)", re.MULTILINE)
 _WHOLE_UP_TO = 8 * 2**20
 _SAMPLES, _SAMPLE_BYTES = 32, 32 * 2**10
 
@@ -33,12 +35,21 @@ def stamp(path: Path) -> str:
 
 def files_of(path: Path) -> list[Path]:
     """List the files that make up one slide."""
-    if path.is_dir():
-        return [file for file in visible(path) if is_dicom(file)]
-    if path.suffix.lower() == ".mrxs" and path.with_suffix("").is_dir():
-        parts = visible(path.with_suffix(""))
-        return [path, *(file for file in parts if file.suffix.lower() in (".dat", ".ini"))]
+    if path.is_dir() or is_dicom(path):
+        return _dicom_files(path)
+    if path.suffix.lower() == ".mrxs":
+        return _mirax_files(path)
     return [path]
+
+
+def dicom_slides(folder: Path) -> list[list[Path]]:
+    """List the files of each DICOM slide in a folder, the finest level first."""
+    files = [file for file in visible(folder) if is_dicom(file)]
+    if not files:
+        return []
+    from cbir_ray.slides.dicom_series import pyramids
+
+    return [[instance.path for instance in series] for series in pyramids(files)]
 
 
 def visible(folder: Path) -> list[Path]:
@@ -70,6 +81,33 @@ def reading(path: Path) -> Iterator[None]:
         raise NotFoundError(f"{error.filename or path} does not exist.") from None
     except OSError as error:
         raise InvalidError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _dicom_files(path: Path) -> list[Path]:
+    if path.is_dir():
+        slides = dicom_slides(path)
+    else:
+        path.stat()
+        slides = [files for files in dicom_slides(path.parent) if path in files]
+    if len(slides) > 1:
+        raise InvalidError(f"{path.name} holds {len(slides)} DICOM slides. Name a file of one.")
+    if not slides:
+        raise UnsupportedError(f"{path.name} holds no DICOM whole-slide image.")
+    return slides[0]
+
+
+def _mirax_files(path: Path) -> list[Path]:
+    settings = path.with_suffix("") / "Slidedat.ini"
+    files = [path, settings]
+    path.stat()
+    if settings.exists():
+        names = _MIRAX_PART.findall(settings.read_text("latin-1"))
+        files += [settings.parent / name for name in names]
+    for file in files:
+        if not file.exists():
+            missing = file.relative_to(path.parent)
+            raise DamagedError(f"{path.name} is incomplete: {missing} is missing.")
+    return files
 
 
 def _digest(path: Path) -> bytes:

@@ -27,11 +27,11 @@ if Image.MAX_IMAGE_PIXELS:
 class PlainReader(Reader):
     """Holds no file open: the image is decoded whole when the cache lacks it."""
 
-    def __init__(self, source: Path | bytes, name: str) -> None:
-        self._source, self._name = source, name
+    def __init__(self, source: Path | bytes, name: str, limit: int) -> None:
+        self._source, self._name, self._limit = source, name, limit
         self._decoding = threading.Lock()
         with self._opened() as image:
-            check_pixels(name, image.size, limits.MAX_IMAGE_PIXELS)
+            check_pixels(name, image.size, limit)
             size = image.size
             # Pillow turns TIFFs itself. PNG's own getexif would decode the whole image.
             orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
@@ -67,7 +67,7 @@ class PlainReader(Reader):
                 f"{self._name} is not a slide or an image of a kind that can be read."
             ) from None
         except Image.DecompressionBombError:
-            limit = limits.MAX_IMAGE_PIXELS // 10**6
+            limit = self._limit // 10**6
             raise TooLargeError(f"{self._name} is past the limit of {limit} megapixels.") from None
         except Exception as error:  # Pillow's decoders raise many kinds.
             raise DamagedError(f"{self._name} is damaged: {error}.") from error

@@ -22,6 +22,11 @@ class Level:
     shrinks: tuple[int, ...] = (1,)
     """The factors by which the decoder can reduce a tile for less than a full decoding costs."""
 
+    @property
+    def grid(self) -> tuple[int, int]:
+        """How many tiles there are."""
+        return -(-self.size[0] // self.tile[0]), -(-self.size[1] // self.tile[1])
+
 
 class Reader(ABC):
     """An open file. It is safe in threads, and closes when the last reference to it goes."""
@@ -49,6 +54,5 @@ def credible_mpp(across: float | None, down: float | None = None) -> float | Non
 def check_pixels(what: str, size: tuple[int, int], limit: int) -> None:
     """Refuse an image by its stated size, before any memory is spent on it."""
     if size[0] * size[1] > limit:
-        raise TooLargeError(
-            f"{what} is {size[0]:,} × {size[1]:,} px, past the limit of {limit // 10**6} megapixels."
-        )
+        stated = f"{size[0]:,} × {size[1]:,} px"
+        raise TooLargeError(f"{what} is {stated}, past the limit of {limit // 10**6} megapixels.")

@@ -1,12 +1,14 @@
 """Finds the slides that files, folders and manifests name."""
 
-from collections.abc import Iterable, Iterator
+import os
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
-from cbir_ray.errors import CbirError, InvalidError, NotFoundError
-from cbir_ray.slides.identity import is_dicom, reading, visible
+from cbir_ray.errors import CbirError, ForbiddenError, InvalidError, NotFoundError
+from cbir_ray.slides.identity import dicom_slides, files_of, is_dicom, reading, visible
 from cbir_ray.tables import Row, read_table
 
 Failure: TypeAlias = tuple[Path, CbirError]
@@ -34,15 +36,21 @@ class Source:
     tags: dict[str, str] = field(default_factory=dict)
 
 
-def find_sources(paths: Iterable[Path]) -> tuple[list[Source], list[Failure]]:
-    """Return each slide once, under its resolved path, and what could not be used."""
+def find_sources(
+    paths: Iterable[Path], roots: Sequence[Path] | None = None
+) -> tuple[list[Source], list[Failure]]:
+    """Return each slide once, under its resolved path, and what could not be used.
+
+    Given `roots`, whatever leads outside them, by a link or a manifest's row, is a failure.
+    """
+    finder = _Finder(roots)
     listed: dict[Path, Source] = {}
     found: dict[Path, Source] = {}
     failures: list[Failure] = []
     for path in map(Path, paths):
         is_manifest = path.suffix.lower() in _MANIFESTS
         try:
-            entries = list(_manifest(path) if is_manifest else _walk(path, set()))
+            entries = list(finder.manifest(path) if is_manifest else finder.walk(path, set()))
             if not entries:
                 raise NotFoundError(f"There are no slides in {path}.")
         except CbirError as error:
@@ -58,50 +66,100 @@ def find_sources(paths: Iterable[Path]) -> tuple[list[Source], list[Failure]]:
     return list((found | listed).values()), failures
 
 
-def _walk(path: Path, seen: set[Path]) -> Iterator[Source | Failure]:
-    try:
-        with reading(path):
-            real = path.resolve(strict=True)
-            if not real.is_dir():
-                yield Source(real, _stem(path))
-            elif real not in seen:
-                seen.add(real)
-                yield from _folder(real, seen)
-    except CbirError as error:
-        yield path, error
+class _Finder:
+    def __init__(self, roots: Sequence[Path] | None) -> None:
+        self._roots = None if roots is None else [os.path.realpath(root) for root in roots]
 
-
-def _folder(folder: Path, seen: set[Path]) -> Iterator[Source | Failure]:
-    entries = visible(folder)
-    if any(map(is_dicom, entries)):
-        yield Source(folder, folder.name)
-    parts = {entry.with_suffix("") for entry in entries if entry.suffix.lower() == ".mrxs"}
-    for entry in entries:
-        if entry not in parts and (entry.suffix.lower() in _SLIDES or entry.is_dir()):
-            yield from _walk(entry, seen)
-
-
-def _manifest(manifest: Path) -> Iterator[Source | Failure]:
-    for row in read_table(manifest, ["path"]):
-        path = manifest
+    def walk(self, path: Path, seen: set[Path]) -> Iterator[Source | Failure]:
         try:
-            path = manifest.parent / row["path"].replace("\\", "/")
             with reading(path):
-                real = path.resolve(strict=True)
-            yield Source(
-                real,
-                id=row.get("slide") or _stem(path),
-                named="slide" in row.cells,
-                case=row.get("case") if _is_given(row, "case") else None,
-                mpp=_mpp(row),
-                tags={
-                    column: cell
-                    for column, cell in row.cells.items()
-                    if column not in ("path", "slide", "case", "mpp")
-                },
-            )
+                real = self._resolve(path)
+                if not real.is_dir():
+                    yield self._source(path)
+                elif real not in seen:
+                    seen.add(real)
+                    yield from self._folder(real, seen)
         except CbirError as error:
             yield path, error
+
+    def manifest(self, manifest: Path) -> Iterator[Source | Failure]:
+        with reading(manifest):
+            rows = read_table(self._resolve(manifest), ["path"])
+        for row in rows:
+            path = manifest
+            try:
+                path = _as_spelt_on_disk(manifest.parent / row["path"].replace("\\", "/"))
+                source = self._source(path)
+                yield Source(
+                    source.path,
+                    id=row.get("slide") or source.id,
+                    named="slide" in row.cells,
+                    case=row["case"] if _is_given(row, "case") else None,
+                    mpp=_mpp(row),
+                    tags={
+                        column: cell
+                        for column, cell in row.cells.items()
+                        if column not in ("path", "slide", "case", "mpp")
+                    },
+                )
+            except CbirError as error:
+                yield path, error
+
+    def _folder(self, folder: Path, seen: set[Path]) -> Iterator[Source | Failure]:
+        entries = visible(folder)
+        try:
+            for file in filter(is_dicom, entries):
+                self._resolve(file)
+            yield from [self._source(files[0]) for files in dicom_slides(folder)]
+        except CbirError as error:
+            yield folder, error
+        slides = {entry for entry in entries if entry.suffix.lower() in _SLIDES}
+        parts = {part for slide in slides for part in _parts(slide, entries)}
+        for entry in entries:
+            if entry not in parts and (entry in slides or entry.is_dir()):
+                yield from self.walk(entry, seen)
+
+    def _source(self, path: Path) -> Source:
+        with reading(path):
+            real = self._resolve(path)
+            if is_dicom(real):
+                # A DICOM slide gets one path, whichever of its files was named.
+                slides = dicom_slides(real.parent)
+                own = next((files[0] for files in slides if real in files), real)
+                path = real = real.parent if len(slides) == 1 else own
+            if self._roots is not None:
+                for file in files_of(real):
+                    self._resolve(file)
+            name = real.name if real.is_dir() else path.stem.removesuffix(".ome")
+        return Source(real, unicodedata.normalize("NFC", name))
+
+    def _resolve(self, path: Path) -> Path:
+        if "\0" in str(path):
+            raise InvalidError("A path cannot hold a null character.")
+        real = Path(os.path.realpath(path))
+        # This comes first, so that the answer never tells what exists outside the roots.
+        if self._roots is not None and not any(map(real.is_relative_to, self._roots)):
+            raise ForbiddenError(f"{path} is outside the slide folders that the server was given.")
+        path.stat()
+        if (shown := str(real).encode(errors="replace").decode()) != str(real):
+            raise InvalidError(f"{shown} has a name that is not UTF-8. Rename it.")
+        return real
+
+
+def _parts(slide: Path, entries: list[Path]) -> list[Path]:
+    """List what belongs to a slide of many files, and would pass for slides of its own."""
+    if slide.suffix.lower() == ".mrxs":
+        return [slide.with_suffix("")]
+    if slide.suffix.lower() in (".vms", ".vmu"):
+        starts = tuple(slide.stem + mark for mark in "._(")
+        return [one for one in entries if one.name.startswith(starts) and one.suffix == ".jpg"]
+    return []
+
+
+def _as_spelt_on_disk(path: Path) -> Path:
+    """Files from a Mac have their accents as separate characters; spreadsheets do not."""
+    spellings = (path, *(Path(unicodedata.normalize(f, str(path))) for f in ("NFC", "NFD")))
+    return next(filter(os.path.lexists, spellings), path)
 
 
 def _is_given(row: Row, column: str) -> bool:
@@ -115,7 +173,3 @@ def _mpp(row: Row) -> float | None:
     if not 0.01 <= mpp <= 100:
         raise row.error(f"an mpp of {mpp:g} is not a microscope's microns per pixel")
     return mpp
-
-
-def _stem(path: Path) -> str:
-    return path.name if path.is_dir() else path.stem.removesuffix(".ome")

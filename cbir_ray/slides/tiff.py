@@ -1,6 +1,7 @@
 """SVS, OME-TIFF and other TIFFs, tiled or stripped, decoded straight from their segments."""
 
 import logging
+import math
 import threading
 import weakref
 from typing import Any
@@ -10,7 +11,6 @@ import simplejpeg
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF, TiffFile, TiffPage
 
-from cbir_ray import limits
 from cbir_ray.arrays import Pixels
 from cbir_ray.errors import DamagedError, UnsupportedError
 from cbir_ray.slides.colour import to_rgb, white_level
@@ -25,18 +25,19 @@ _START_OF_IMAGE = b"\xff\xd8"
 _RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 _SEGMENTS_SAMPLED_FOR_DEPTH = 32
+_RASTER_TILE = (2048, 128)
 
 
 class TiffReader(Reader):
-    """Takes over an open TiffFile."""
+    """Takes over an open TiffFile. No tile or strip may have more than `limit` pixels."""
 
-    def __init__(self, tiff: TiffFile, name: str) -> None:
+    def __init__(self, tiff: TiffFile, name: str, limit: int) -> None:
         weakref.finalize(self, tiff.close)
         self._file = tiff.filehandle
         self._lock = threading.Lock()
         self._planes, self.mpp = pyramid(tiff, name)
         for planes in self._planes:
-            _check(planes, name, self._file.size)
+            _check(planes, name, self._file.size, limit)
         pages = [planes[0].keyframe for planes in self._planes]
         self.levels = [_level(page, pages[0]) for page in pages]
         self.icc_profile = pages[0].iccprofile
@@ -44,30 +45,40 @@ class TiffReader(Reader):
         self._white = self._white_level(pages[-1])
 
     def tile(self, level: int, column: int, row: int, shrink: int) -> Pixels | None:
-        layout = self.levels[level]
-        index = row * -(-layout.size[0] // layout.tile[0]) + column
+        layout, page = self.levels[level], self._planes[level][0]
+        index = row * layout.grid[0] + column
         if header := self._jpeg_headers[level]:
-            width, height = layout.tile[0] // shrink, layout.tile[1] // shrink
-            data = header + self._segment(self._planes[level][0], index)[2:]
-            try:
-                if simplejpeg.decode_jpeg_header(data)[:2] != layout.tile[::-1]:
-                    return None
-                tile: Pixels = simplejpeg.decode_jpeg(data, min_width=width, min_height=height)
-            except ValueError:
-                return None
-            return tile
+            return _decode_jpeg(header + self._segment(page, index)[2:], layout.tile, shrink)
         samples = self._samples(level, index)
-        return None if samples is None else self._rgb(samples, self._planes[level][0].keyframe)
+        return None if samples is None else self._rgb(samples, page.keyframe)
+
+    def _read(self, offset: int, count: int) -> bytes:
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(count)
 
     def _segment(self, page: TiffPage, index: int) -> bytes:
-        with self._lock:
-            self._file.seek(page.dataoffsets[index])
-            return self._file.read(page.databytecounts[index])
+        return self._read(page.dataoffsets[index], page.databytecounts[index])
+
+    def _cut_from_raster(self, page: TiffPage, layout: Level, index: int) -> NDArray[Any]:
+        """Read a tile's worth of an uncompressed image, whose one strip may be of any size."""
+        row, column = divmod(index, layout.grid[0])
+        left, top = column * layout.tile[0], row * layout.tile[1]
+        width = min(layout.tile[0], layout.size[0] - left)
+        rows = range(top, min(top + layout.tile[1], layout.size[1]))
+        dtype = np.dtype(page.dtype).newbyteorder(page.parent.byteorder)
+        pixel = dtype.itemsize * page.keyframe.samplesperpixel
+        starts = (page.dataoffsets[0] + (y * layout.size[0] + left) * pixel for y in rows)
+        data = b"".join(self._read(start, width * pixel) for start in starts)
+        return np.frombuffer(data, dtype).reshape(len(rows), width, -1)
 
     def _samples(self, level: int, index: int) -> NDArray[Any] | None:
         """Decode one tile or strip of every plane, as rows × columns × samples."""
         parts = []
         for page in self._planes[level]:
+            if _is_raster(page.keyframe):
+                parts.append(self._cut_from_raster(page, self.levels[level], index))
+                continue
             per_plane = len(page.dataoffsets) // page.keyframe.shaped[0]
             for number in range(index, len(page.dataoffsets), per_plane):
                 if not (data := self._segment(page, number)):
@@ -81,7 +92,7 @@ class TiffReader(Reader):
     def _white_level(self, page: TiffPage) -> float:
         if page.bitspersample < 16 and page.dtype != np.float16:
             return float(2**page.bitspersample - 1)
-        count = len(page.dataoffsets) // page.shaped[0]
+        count = math.prod(self.levels[-1].grid)
         chosen = np.unique(np.linspace(0, count - 1, _SEGMENTS_SAMPLED_FOR_DEPTH, dtype=int))
         segments = (self._samples(len(self.levels) - 1, int(index)) for index in chosen)
         colours = 3 if page.samplesperpixel != 2 else 1
@@ -104,6 +115,19 @@ class TiffReader(Reader):
         return pixels
 
 
+def _decode_jpeg(data: bytes, tile: tuple[int, int], shrink: int) -> Pixels | None:
+    try:
+        height, width, *_ = simplejpeg.decode_jpeg_header(data)
+        if width > tile[0] or height > tile[1]:
+            return None
+        pixels: Pixels = simplejpeg.decode_jpeg(
+            data, min_width=-(-width // shrink), min_height=-(-height // shrink)
+        )
+    except (ValueError, KeyError):
+        return None
+    return pixels
+
+
 def _from_ycbcr(pixels: Pixels) -> Pixels:
     from PIL import Image
 
@@ -111,9 +135,9 @@ def _from_ycbcr(pixels: Pixels) -> Pixels:
     return np.asarray(Image.frombytes("YCbCr", size, pixels.tobytes()).convert("RGB"))
 
 
-def _check(planes: Planes, name: str, file_size: int) -> None:
+def _check(planes: Planes, name: str, file_size: int, limit: int) -> None:
     page = planes[0].keyframe
-    check_pixels(f"One tile or strip of {name}", _segment_size(page), limits.MAX_IMAGE_PIXELS)
+    check_pixels(f"One tile or strip of {name}", _segment_size(page), limit)
     if page.compression not in TIFF.DECOMPRESSORS:
         raise UnsupportedError(f"{name} has an unknown TIFF compression ({page.compression}).")
     colours = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED)
@@ -122,14 +146,19 @@ def _check(planes: Planes, name: str, file_size: int) -> None:
     for plane in planes:
         if not len(plane.dataoffsets) == len(plane.databytecounts) == np.prod(page.chunked):
             raise DamagedError(f"{name} is damaged: its list of tiles is incomplete.")
-        if np.add(plane.dataoffsets, plane.databytecounts).max() > file_size:
+        sizes = [page.nbytes] if _is_raster(page) else plane.databytecounts
+        if np.add(plane.dataoffsets[: len(sizes)], sizes).max() > file_size:
             raise DamagedError(f"{name} is cut short. Copy it again.")
 
 
 def _segment_size(page: TiffPage) -> tuple[int, int]:
     if page.is_tiled:
         return page.tilewidth, page.tilelength
-    return page.imagewidth, page.rowsperstrip
+    return _RASTER_TILE if _is_raster(page) else (page.imagewidth, page.rowsperstrip)
+
+
+def _is_raster(page: TiffPage) -> bool:
+    return page.is_final and not page.is_tiled and page.shaped[0] == 1
 
 
 def _level(page: TiffPage, base: TiffPage) -> Level:
