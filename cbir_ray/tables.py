@@ -13,7 +13,8 @@ from cbir_ray.errors import InvalidError, NotFoundError, TooLargeError, Unsuppor
 
 # In order of preference: a column's name may hold a comma, but hardly a tab.
 _SEPARATORS = "\t;|,"
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+# Tried in turn, unless a byte-order mark names the encoding.
+_ENCODINGS = ["utf-8", "windows-1252"]
 _LINES_ABOVE_HEADER = 50
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[,. '’])\d{3}((?P=mark)\d{3})*")
@@ -48,17 +49,21 @@ class Row:
         return InvalidError(f"{self.table}, line {self.line}: {cause}.")
 
 
-def read_table(source: Path | bytes, required: Sequence[str]) -> list[Row]:
+def read_table(source: Path | bytes, required: Sequence[str], name: str = "The table") -> list[Row]:
     """Return the rows under the first line that names every `required` (lower-case) column."""
-    name = "The table" if isinstance(source, bytes) else source.name
-    lines = io.StringIO(_text(source, name), newline="").readlines()
+    name = name if isinstance(source, bytes) else source.name
+    lines = io.StringIO(read_text(source, name), newline="").readlines()
     try:
         above, separator = _find_header(lines, required, name)
-        reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True)
+        # The empty last line shows up a quote that is never closed.
+        reader = csv.reader([*lines[above:], ""], delimiter=separator, skipinitialspace=True)
         columns = _column_names(next(reader))
         rows = [_row(name, above + reader.line_num, columns, cells) for cells in reader]
     except csv.Error as error:
         raise InvalidError(f"{name} is not a CSV table: {error}.") from None
+    if not rows or rows[-1].cells:
+        start = rows[-2].line + 1 if len(rows) > 1 else above + 2
+        raise InvalidError(f"{name}, line {start}: a quotation mark is never closed.")
     return [row for row in rows if row.cells]
 
 
@@ -78,23 +83,27 @@ def parse_number(text: str) -> float:
     return float(plain)
 
 
-def _text(source: Path | bytes, name: str) -> str:
-    from charset_normalizer import from_bytes
+def read_text(source: Path | bytes, name: str) -> str:
+    """Decode a text file as Windows, Excel or anything else saves it. Errors call it `name`."""
+    from bs4 import UnicodeDammit
 
-    if isinstance(source, Path):
-        try:
-            with source.open("rb") as file:
-                source = file.read(min(source.stat().st_size or 2**24, limits.MAX_TABLE_BYTES) + 1)
-        except FileNotFoundError:
-            raise NotFoundError(f"{source} does not exist.") from None
-        except OSError as error:
-            raise InvalidError(f"{name} cannot be read: {error.strerror}.") from None
-    if len(source) > limits.MAX_TABLE_BYTES:
+    data = source if isinstance(source, bytes) else _read_bytes(source)
+    if len(data) > limits.MAX_TABLE_BYTES:
         raise TooLargeError(f"{name} is larger than {limits.MAX_TABLE_BYTES >> 20} MB.")
-    text = from_bytes(source, cp_isolation=_ENCODINGS, threshold=10).best()
-    if text is None or "\0" in str(text):
-        raise UnsupportedError(f"{name} is not text. Save it as 'CSV UTF-8'.")
-    return str(text).removeprefix("\ufeff")
+    text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup
+    if text is None or "\0" in text:
+        raise UnsupportedError(f"{name} is not text. Save it as text or 'CSV UTF-8'.")
+    return text
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(limits.MAX_TABLE_BYTES + 1)
+    except FileNotFoundError:
+        raise NotFoundError(f"{path} does not exist.") from None
+    except OSError as error:
+        raise InvalidError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def _find_header(lines: list[str], required: Sequence[str], name: str) -> tuple[int, str]:

@@ -1,6 +1,7 @@
 """DICOM whole-slide images, through wsidicom."""
 
 import logging
+import os
 import weakref
 from pathlib import Path
 
@@ -51,6 +52,9 @@ class DicomReader(Reader):
             raise damaged
         for level in self.levels:
             check_pixels(f"One tile of {path.name}", level.tile, limits.MAX_IMAGE_PIXELS)
+        columns, rows = self.levels[0].grid
+        if not _ends_whole(instances[0].path) and self.tile(0, columns - 1, rows - 1, 1) is None:
+            raise DamagedError(f"{instances[0].path} is cut short. Copy it again.")
 
     def tile(self, level: int, column: int, row: int, shrink: int) -> Pixels | None:
         try:
@@ -58,3 +62,10 @@ class DicomReader(Reader):
         except Exception:  # Each of its decoders fails in its own way.
             return None
         return to_rgb(np.atleast_3d(tile), np.iinfo(tile.dtype).max)
+
+
+def _ends_whole(path: Path) -> bool:
+    """Whether the file ends with the delimiter that closes compressed pixel data."""
+    with path.open("rb") as file:
+        file.seek(-8, os.SEEK_END)
+        return file.read(4) == b"\xfe\xff\xdd\xe0"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pydicom
+from pydicom.uid import VLWholeSlideMicroscopyImageStorage
 
 from cbir_ray.errors import DamagedError
 
@@ -33,7 +34,7 @@ def pyramids(files: list[Path]) -> list[list[Instance]]:
 
 
 def icc_profile(file: Path) -> bytes | None:
-    paths = pydicom.dcmread(file, specific_tags=["OpticalPathSequence"]).get("OpticalPathSequence")
+    paths = pydicom.dcmread(file, stop_before_pixels=True).get("OpticalPathSequence")
     return paths[0].get("ICCProfile") if paths else None
 
 
@@ -43,7 +44,8 @@ def _instance(file: Path, _modified: int) -> Instance | None:
     with file.open("rb") as stream:
         try:
             header = pydicom.dcmread(stream, stop_before_pixels=True, specific_tags=[*tags])
-            if "VOLUME" not in header.get("ImageType", ()):
+            kind = header.file_meta.MediaStorageSOPClassUID
+            if kind != VLWholeSlideMicroscopyImageStorage or header.ImageType[2] != "VOLUME":
                 return None
             return Instance(file, header.SeriesInstanceUID, int(header.TotalPixelMatrixColumns))
         except Exception as error:  # pydicom raises many kinds.

@@ -7,7 +7,7 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from cbir_ray import limits
 from cbir_ray.arrays import Pixels
@@ -44,6 +44,8 @@ class PlainReader(Reader):
 
     def tile(self, level: int, column: int, row: int, shrink: int) -> Pixels:
         with self._decoding, self._opened() as image:
+            if image.format == "PNG" and str(image.tile[0].args) in ("RGB;16B", "RGBA;16B"):
+                return self._deep_png()
             image.load()
             if not self._upright:
                 ImageOps.exif_transpose(image, in_place=True)
@@ -54,15 +56,23 @@ class PlainReader(Reader):
                 return to_rgb(np.asarray(image.convert("RGBA")))
             return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
+    def _deep_png(self) -> Pixels:
+        """Pillow would keep only the high bytes, which are dark from a 12-bit camera."""
+        from imagecodecs import png_decode
+
+        source = self._source
+        samples = png_decode(source if isinstance(source, bytes) else source.read_bytes())
+        return to_rgb(samples, white_level(samples[..., :3]))
+
     @contextmanager
-    def _opened(self) -> Iterator[Image.Image]:
+    def _opened(self) -> Iterator[ImageFile.ImageFile]:
         source = BytesIO(self._source) if isinstance(self._source, bytes) else self._source
         try:
             with Image.open(source, formats=_FORMATS) as image:
                 yield image
         except (CbirError, MemoryError):
             raise
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             raise UnsupportedError(
                 f"{self._name} is not a slide or an image of a kind that can be read."
             ) from None

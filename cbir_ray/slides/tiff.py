@@ -50,7 +50,10 @@ class TiffReader(Reader):
         if header := self._jpeg_headers[level]:
             return _decode_jpeg(header + self._segment(page, index)[2:], layout.tile, shrink)
         samples = self._samples(level, index)
-        return None if samples is None else self._rgb(samples, page.keyframe)
+        try:
+            return None if samples is None else self._rgb(samples, page.keyframe)
+        except (ValueError, IndexError):  # The samples are not what the tags promise.
+            return None
 
     def _read(self, offset: int, count: int) -> bytes:
         with self._lock:
@@ -85,7 +88,7 @@ class TiffReader(Reader):
                     return None
                 try:
                     parts.append(page.decode(data, number, jpegtables=page.jpegtables)[0][0])
-                except (RuntimeError, ValueError, IndexError):
+                except Exception:  # Each codec fails in its own way.
                     return None
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2)
 
@@ -143,8 +146,12 @@ def _check(planes: Planes, name: str, file_size: int, limit: int) -> None:
     colours = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED)
     if page.photometric not in (*_GREY, *colours) or page.samplesperpixel > 4:
         raise UnsupportedError(f"{name} is not a grey, RGB, palette or CMYK image.")
+    kinds = "buif" if page.samplesperpixel == 1 else "uif"
+    if page.dtype is None or page.dtype.kind not in kinds or page.imagedepth != 1:
+        raise UnsupportedError(f"{name} has a type of pixel that cannot be read.")
     for plane in planes:
-        if not len(plane.dataoffsets) == len(plane.databytecounts) == np.prod(page.chunked):
+        listed = {len(plane.dataoffsets), len(plane.databytecounts)}
+        if listed != {page.shaped[0] * math.prod(_level(page, page).grid)} and not _is_raster(page):
             raise DamagedError(f"{name} is damaged: its list of tiles is incomplete.")
         sizes = [page.nbytes] if _is_raster(page) else plane.databytecounts
         if np.add(plane.dataoffsets[: len(sizes)], sizes).max() > file_size:

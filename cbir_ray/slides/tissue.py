@@ -21,7 +21,8 @@ _FINE_DETAIL = 2.5
 
 # In microns.
 _FAT_CELL = 120
-_THINNEST_STROKE = 100
+_THINNEST_STROKE, _SHORTEST_STROKE = 100, 500
+_CLOSE_UP = 64
 _WIDEST_COVERSLIP_EDGE = 80
 _SHORTEST_COVERSLIP_EDGE = 1000
 
@@ -40,7 +41,7 @@ def find_tissue(slide: Slide, region: Region, step: int, mpp: float) -> Bools:
     marks = cv2.dilate(_without_detail(marks, slide, region, step, mpp), _square(7))
     # The step from glass to the pure white of an unscanned area is not texture.
     unscanned = _opened((darkest == 255).view(np.uint8), _FAT_CELL / microns)
-    textured &= (cv2.dilate(unscanned, _square(5)) == 0) | (darkest < 200)
+    textured &= (cv2.dilate(unscanned, _square(5)) == 0) | (darkest < 170)
     tissue = ((stained | textured) & (marks == 0)).view(np.uint8)
 
     tissue = _without_lines(tissue, stained, microns)
@@ -80,22 +81,22 @@ def _without_detail(marks: _Cells, slide: Slide, region: Region, step: int, mpp:
     count, labels, stats, _ = cv2.connectedComponentsWithStats(marks)
     inner = cv2.erode(marks, _square(5))
     featureless = np.zeros(count, np.uint8)
-    side = max(32, round(32 / mpp))
+    side = max(_CLOSE_UP // 2, round(_CLOSE_UP / mpp))
     for label in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA])[:_MOST_MARKS_CHECKED]:
         x, y, width, height = stats[label, :4]
         box = np.s_[y : y + height, x : x + width]
         places = np.argwhere((labels[box] == label) & (inner[box] > 0)) + np.array([y, x]) + 0.5
-        if len(places):
+        if len(places) and max(width, height) * step * mpp >= _SHORTEST_STROKE:
             chosen = places[np.linspace(0, len(places) - 1, 11, dtype=int)[1:-1]] * step - side / 2
             spots = (Region.of(region.x + x, region.y + y, side, side) for y, x in chosen)
             details = [_detail(slide, spot) for spot in spots]
             featureless[label] = np.median(details) < _FINE_DETAIL
-    return featureless[labels]
+    return featureless[np.asarray(labels, np.int32)]
 
 
 def _detail(slide: Slide, spot: Region) -> float:
-    grey = cv2.cvtColor(slide.read(spot, (32, 32)), cv2.COLOR_RGB2GRAY)
-    return float(np.median(cv2.absdiff(grey, cv2.blur(grey, (9, 9)))))
+    pixels = slide.read(spot, (_CLOSE_UP // 2, _CLOSE_UP // 2))
+    return float(cv2.absdiff(pixels, cv2.blur(pixels, (9, 9))).mean())
 
 
 def _without_lines(tissue: _Cells, stained: Bools, microns: float) -> _Cells:
