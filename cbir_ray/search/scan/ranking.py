@@ -1,0 +1,98 @@
+"""The best windows of a whole scan, whatever order its tasks finish in."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cbir_ray.arrays import Bools, Boxes, Doubles, Ints
+from cbir_ray.search import mean_shift
+
+_SQUARES_PER_OBJECT = 4
+
+
+class Windows(NamedTuple):
+    """Windows and their distances from the query."""
+
+    slides: Ints
+    boxes: Boxes
+    distances: Doubles
+
+    @classmethod
+    def joined(cls, parts: "list[Windows]") -> Self:
+        none = (np.zeros(0, np.int64), np.zeros((0, 4), np.int64), np.zeros(0))
+        return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
+
+    def take(self, which: Ints | Bools) -> "Windows":
+        return Windows(self.slides[which], self.boxes[which], self.distances[which])
+
+
+class Cap(NamedTuple):
+    """A limit on the hits from any one group of slides."""
+
+    groups: Ints
+    """Each slide's group."""
+
+    most: int
+
+
+class Ranking:
+    """Keeps enough of the best windows to make `hits` objects.
+
+    That is `windows_per_hit` for each, or fewer once they are known to lie in enough places: in
+    four times as many squares, of the size of each slide's `largest` window, as there are hits.
+    Each cap's groups have to lie within the next one's, as slides do within cases.
+    """
+
+    def __init__(
+        self, hits: int, windows_per_hit: int, largest: Ints, caps: tuple[Cap, ...] = ()
+    ) -> None:
+        self._hits, self._largest = hits, largest
+        self._windows_per_hit, self._caps = windows_per_hit, caps
+        self.size = hits * windows_per_hit
+        self.bound = math.inf
+        """No window further from the query than this can still enter."""
+        self._parts: list[Windows] = []
+        self._unsorted = 0
+
+    def add(self, windows: Windows) -> None:
+        self._parts.append(windows)
+        self._unsorted += len(windows.slides)
+        if self._unsorted > self._hits:
+            self.best()
+
+    def best(self) -> Windows:
+        """The windows that are kept, nearest first."""
+        found = Windows.joined(self._parts)
+        x, y, width, height = found.boxes.T
+        order = np.lexsort((height, width, x, y, found.slides, found.distances))
+        for groups, most in self._caps:
+            order = order[_earlier(groups[found.slides[order]]) < most * self._windows_per_hit]
+        found = found.take(order)
+        enough = self.size if self._caps else min(self.size, self._reaching_enough_places(found))
+        found = found.take(np.arange(min(enough, len(order))))
+        if len(order) >= enough:
+            self.bound = float(found.distances[-1])
+        self._parts, self._unsorted = [found], 0
+        return found
+
+    def objects(self) -> Windows:
+        """The best window of each object so far, nearest first. Caps are not yet applied."""
+        found = self.best()
+        return found.take(mean_shift.merge(found.slides, found.boxes, -found.distances).best)
+
+    def _reaching_enough_places(self, found: Windows) -> int:
+        squares = (found.boxes[:, :2] + found.boxes[:, 2:] // 2) // self._largest[found.slides]
+        spans = squares.max(axis=0, initial=0) + 1
+        places = (found.slides * spans[0] + squares[:, 0]) * spans[1] + squares[:, 1]
+        firsts = np.flatnonzero(_earlier(places) == 0)
+        needed = _SQUARES_PER_OBJECT * self._hits
+        return int(firsts[needed - 1]) + 1 if len(firsts) >= needed else self.size
+
+
+def _earlier(groups: Ints) -> Ints:
+    """How many earlier entries are in the same group as each one."""
+    order = np.argsort(groups, kind="stable")
+    counts = np.empty(len(groups), np.int64)
+    counts[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return counts
