@@ -1,0 +1,116 @@
+// What surrounds the gallery: its tabs, the sentences above it, and the buttons below.
+
+import { byId, h, show } from "../base/dom.js";
+import { icon } from "../base/icons.js";
+import { bind } from "../base/keys.js";
+import { state, update, watch } from "../base/state.js";
+import { count, number, some } from "../base/words.js";
+import { countsTable } from "./counts.js";
+import { undo } from "./labels.js";
+import { allOrdinary } from "./likeness.js";
+import { findAll, moreHits, refine } from "./session.js";
+
+function tally() {
+  const right = [...state.labels.values()].filter((label) => label.relevant).length;
+  return { right, wrong: state.labels.size - right };
+}
+
+function incomplete({ complete, missing }) {
+  const lines = missing.map(({ reason, slides, peer }) => {
+    const part = peer ?? some(slides);
+    return h("li", {}, part && `Not searched: ${part}. `, reason);
+  });
+  return (
+    !complete &&
+    h("div.note.warn", {}, h("strong", {}, "This answer is incomplete."), h("ul", {}, lines))
+  );
+}
+
+function learned({ added, dropped, rounds }) {
+  const history = rounds.map(({ right, judged }) => `${right} of ${judged}`).join(" → ");
+  return h(
+    "div.note.learned",
+    {},
+    h("strong", {}, "Refined. "),
+    `${count(added, "hit is", "hits are")} new, and ${number(dropped)} unmarked dropped out.`,
+    history &&
+      h(
+        "small",
+        {},
+        `Right on ${rounds.length > 1 ? "earlier pages" : "the last page"}: ${history}`,
+      ),
+  );
+}
+
+function hitNotes(page) {
+  const unlike = "Nothing here looks much like this. These are only the least unlike.";
+  const none = "No hits. Try a wider scope, or a box with more tissue in it.";
+  return [
+    incomplete(page),
+    page.changes && learned(page.changes),
+    !state.labels.size && allOrdinary(page.hits) && h("div.note.warn", {}, unlike),
+    page.scale &&
+      h(
+        "div.note",
+        {},
+        `The image fitted best at ${page.scale.toFixed(2)} slide pixels per pixel.`,
+      ),
+    !page.hits.length && h("p.hint", {}, none),
+  ];
+}
+
+function notes() {
+  if (state.tab === "hits") return state.page && hitNotes(state.page);
+  if (state.tab === "counts") return state.counts && [incomplete(state.counts), countsTable()];
+  const { right, wrong } = tally();
+  const none = "No labels yet. Mark hits right or wrong, or draw a box round one that was missed.";
+  return h("p.hint", {}, state.labels.size ? `${right} right, ${wrong} wrong` : none);
+}
+
+function tab(id, text, total) {
+  const attributes = {
+    "aria-current": String(state.tab === id),
+    onclick: () => update({ tab: id }),
+  };
+  return h("button.tab", attributes, text, total != null && h("span.total", {}, number(total)));
+}
+
+const canRefine = () => Boolean(state.session) && !state.busy;
+const hasMore = () => state.tab === "hits" && state.page?.exhausted === false && !state.busy;
+
+function button(text, key, onclick, ...classes) {
+  return h(["button", ...classes].join("."), { onclick }, text, key && h("kbd", {}, key));
+}
+
+const buttons = {
+  undo: button([icon("undo"), "Undo"], null, undo),
+  findAll: button("Find all", null, findAll),
+  refine: button("Refine", "Enter", refine, "primary"),
+  more: button("More hits", "M", moreHits, "more"),
+};
+show(byId("actions"), buttons.undo, buttons.findAll, buttons.refine);
+byId("results").append(buttons.more);
+
+watch(["page", "labels", "counts", "tab"], () => {
+  show(
+    byId("tabs"),
+    tab("hits", "Hits", state.page?.hits.length),
+    tab("labels", "Labels", state.labels.size),
+    state.counts && tab("counts", "Counts", state.counts.total),
+    h("small", {}, h("kbd", {}, "R"), "right", h("kbd", {}, "W"), "wrong"),
+  );
+  show(byId("notes"), notes());
+});
+
+watch(["page", "labels", "tab", "undo", "busy", "session"], () => {
+  const { right, wrong } = tally();
+  buttons.undo.disabled = !state.undo.length;
+  buttons.refine.disabled = !canRefine();
+  buttons.findAll.disabled = !canRefine() || !right || !wrong;
+  buttons.findAll.title =
+    right && wrong ? "Count every match" : "First mark some hits right and some wrong";
+  buttons.more.hidden = !hasMore();
+});
+
+bind(["Enter"], "Refine with the labels", () => canRefine() && refine());
+bind(["M"], "More hits", () => hasMore() && moreHits());

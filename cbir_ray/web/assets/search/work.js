@@ -1,0 +1,69 @@
+// One piece of work at a time, with its progress and a way to cancel it.
+
+import { isOpen, json, Problem, pause, route } from "../base/api.js";
+import { byId, h, show } from "../base/dom.js";
+import { clearProblems } from "../base/notices.js";
+import { state, update, watch } from "../base/state.js";
+import { progressOf } from "../base/words.js";
+
+const LONGEST_POLL_MS = 700;
+let running = null;
+
+export const cancelWork = () => running?.abort();
+
+async function runJob(body, signal) {
+  // Not abortable, or the job would start with nobody left to cancel it.
+  let job = await json("v1/jobs", { body });
+  const path = route`v1/jobs/${job.id}`;
+  const cancel = () => json(path, { method: "DELETE", keepalive: true });
+  addEventListener("pagehide", cancel);
+  try {
+    for (let wait = 50; isOpen(job); wait *= 2) {
+      await pause(Math.min(wait, LONGEST_POLL_MS));
+      job = await json(path, { signal });
+      update({ busy: { ...state.busy, job } });
+    }
+  } finally {
+    removeEventListener("pagehide", cancel);
+    if (signal.aborted) cancel();
+  }
+  if (job.state === "done") return job.answer ?? job.counts;
+  throw new Problem(job.error?.detail ?? "Someone cancelled this search on the server.");
+}
+
+/**
+ * Run `steps({call, job})` in place of whatever was running. `call(path, body)` makes a quick call
+ * and `job(request)` a long one; both throw once the work has been cancelled.
+ */
+export async function work(text, steps) {
+  cancelWork();
+  clearProblems();
+  const controller = new AbortController();
+  const { signal } = controller;
+  const unlessCancelled = (reply) => {
+    signal.throwIfAborted();
+    return reply;
+  };
+  running = controller;
+  update({ busy: { text } });
+  try {
+    await steps({
+      call: (path, body) => json(path, { body, signal }).then(unlessCancelled),
+      job: (request) => runJob(request, signal).then(unlessCancelled),
+    });
+  } finally {
+    if (running === controller) update({ busy: null });
+  }
+}
+
+const text = h("span");
+const bar = h("progress", { "aria-label": "Progress" });
+show(byId("progress"), text, bar, h("button", { onclick: cancelWork }, "Cancel"));
+
+watch(["busy"], () => {
+  const { busy } = state;
+  byId("progress").hidden = !busy;
+  show(text, busy?.text, busy?.job && h("small", {}, ` ${progressOf(busy.job)}`));
+  if (busy?.job?.progress) bar.value = busy.job.progress;
+  else bar.removeAttribute("value");
+});
