@@ -1,0 +1,53 @@
+"""Starting long calls in the background, and following them."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from cbir_ray.calls.endpoint import Caller, Endpoint, parse
+from cbir_ray.calls.search import RegionLike, build_query
+from cbir_ray.models.base import Nothing
+from cbir_ray.models.jobs import Job, JobList, JobRequest
+
+SUBMIT = Endpoint("POST", "/v1/jobs", JobRequest, Job, "jobs:submit")
+JOBS = Endpoint("GET", "/v1/jobs", Nothing, JobList, "jobs:listing")
+JOB = Endpoint("GET", "/v1/jobs/{job}", Nothing, Job, "jobs:show")
+CANCEL_JOB = Endpoint("DELETE", "/v1/jobs/{job}", Nothing, Job, "jobs:cancel")
+
+
+class JobCalls(Caller):
+    def submit_index(self, *paths: str | Path, urgent: bool = False, **options: Any) -> Job:
+        """Start indexing. `options` are the other fields of `Indexing`."""
+        index = {"paths": [str(Path(path).absolute()) for path in paths], **options}
+        return self.call(SUBMIT, parse(JobRequest, index=index, urgent=urgent))
+
+    def submit_query(
+        self, slide: str | None = None, region: RegionLike | None = None, **options: Any
+    ) -> Job:
+        """Start a query with the arguments of `query`. A scan shows its best hits as it goes."""
+        query = build_query(slide=slide, region=region, **options)
+        return self.call(SUBMIT, parse(JobRequest, query=query))
+
+    def job(self, job: str) -> Job:
+        """Look up a job's progress, or its result."""
+        return self.call(JOB, Nothing(), job=job)
+
+    def jobs(self) -> list[Job]:
+        """List the open and the recent jobs, newest first."""
+        return self.call(JOBS, Nothing()).jobs
+
+    def cancel_job(self, job: str) -> Job:
+        """Stop a job. Slides that it has finished stay in the library."""
+        return self.call(CANCEL_JOB, Nothing(), job=job)
+
+    def wait(self, job: Job, watch: Callable[[Job], None] = lambda _: None) -> Job:
+        """Follow a job to its end, and raise its error if it failed."""
+        pause = 0.01
+        while job.open:
+            watch(job)
+            time.sleep(pause := min(pause * 2, 0.5))
+            job = self.job(job.id)
+        if job.error:
+            raise job.error.as_error()
+        return job

@@ -1,0 +1,34 @@
+"""An error on its way between a server and a client."""
+
+import logging
+from typing import Self
+
+from cbir_ray import errors
+from cbir_ray.models.base import Model
+
+MEDIA_TYPE = "application/problem+json"
+
+
+class Problem(Model):
+    """An error, as RFC 9457 has it."""
+
+    title: str
+    """The kind of error, such as `NotFoundError`."""
+    status: int
+    detail: str
+    """A sentence that names the cause."""
+
+    @classmethod
+    def of(cls, error: Exception) -> Self:
+        """Describe an error. One that we did not foresee is described in the log alone."""
+        if not isinstance(error, errors.CbirError):
+            logging.getLogger("cbir_ray").error("A call failed", exc_info=error)
+            error = errors.CbirError("cbir-ray met an error of its own, which its log describes.")
+        # A file's name can hold bytes that are not text.
+        detail = str(error).encode(errors="backslashreplace").decode()
+        return cls(title=type(error).__name__, status=error.status, detail=detail)
+
+    def as_error(self) -> errors.CbirError:
+        kind = vars(errors).get(self.title)
+        known = isinstance(kind, type) and issubclass(kind, errors.CbirError)
+        return (kind if kind and known else errors.CbirError)(self.detail)

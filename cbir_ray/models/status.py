@@ -1,0 +1,67 @@
+"""How a deployment is doing."""
+
+from typing import Literal
+
+from cbir_ray.models.base import Model
+
+Site = Literal["onprem", "cloud"]
+
+
+class Node(Model):
+    id: str
+    site: Site
+    """A node counts as `cloud` unless it is labelled `site=onprem`."""
+    cpus: float
+    head: bool
+
+
+class Replica(Model):
+    """One search actor."""
+
+    shard: str
+    state: Literal["waiting for a node", "warming", "serving", "draining"]
+    site: Site | None
+    node: str | None
+    pid: int | None
+    slides: int
+    load: float
+    """The mean number of calls in hand, over the last few seconds."""
+
+
+class Worker(Model):
+    """One actor that indexes and scans."""
+
+    state: Literal["waiting for a node", "idle", "busy"]
+    site: Site
+    node: str | None
+    pid: int | None
+
+
+class Cluster(Model):
+    """The nodes and actors of a server."""
+
+    nodes: list[Node]
+    replicas: list[Replica]
+    workers: list[Worker]
+    waiting_tasks: int
+    finished_tasks: dict[Site, int]
+    cache_hits: int
+    """Reads of the search actors' tile caches that found their tile."""
+    cache_misses: int
+    ingress_replicas: int
+    pids: dict[str, int]
+    """The process of each actor that the head node has one of."""
+
+
+class Status(Model):
+    """A library, the caller's rights in it, and what serves it."""
+
+    version: str
+    user: str | None
+    admin: bool
+    slides: int
+    encoder: str | None
+    open_jobs: int
+    peers: list[str]
+    cluster: Cluster | None
+    """Null in process."""

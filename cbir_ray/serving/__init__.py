@@ -1,0 +1,1 @@
+"""The server: HTTP, actors, placement and scaling. No other package imports Ray."""

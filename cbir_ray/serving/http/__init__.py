@@ -1,0 +1,1 @@
+"""The HTTP API over any backend. It needs no Ray."""
