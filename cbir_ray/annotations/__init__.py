@@ -1,0 +1,1 @@
+"""Regions drawn on slides, in and out of QuPath, ImageScope and spreadsheets."""

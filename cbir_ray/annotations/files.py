@@ -1,0 +1,150 @@
+"""Annotation files in any format, and the slides that they belong to."""
+
+import io
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePath, PureWindowsPath
+from typing import Literal
+
+from cbir_ray.annotations import imagescope, qupath, table
+from cbir_ray.annotations.shapes import Annotation
+from cbir_ray.errors import InvalidError, NotFoundError, UnsupportedError
+from cbir_ray.models.files import File
+from cbir_ray.store.records import SlideRecord
+from cbir_ray.tables import read_text
+
+Format = Literal["geojson", "xml", "csv"]
+
+_MEDIA_TYPES = {"geojson": "application/geo+json", "xml": "application/xml", "csv": "text/csv"}
+_UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^[.=+@-]')
+
+
+def read_annotations(
+    name: str, data: bytes, slides: Mapping[str, SlideRecord], slide: str | None = None
+) -> list[Annotation]:
+    """Read a file into shapes that each name a slide of `slides`, counted as OpenSlide counts.
+
+    The slide is the one in a table's row, else `slide`, else the one that the file is named after,
+    else the one that the file was written for, else the only one there is.
+    """
+    name = PureWindowsPath(name).name
+    text = read_text(data, name)
+    start = text.lstrip()[:1]
+    if not start:
+        raise InvalidError(f"{name} is empty.")
+    is_geojson = start in ("{", "[") and not name.lower().endswith((".csv", ".tsv"))
+    is_table = start != "<" and not is_geojson
+    if is_table and name.lower().endswith(("json", ".xml")):
+        raise UnsupportedError(f"{name} is neither QuPath GeoJSON nor ImageScope XML.")
+    if is_table:
+        shapes = table.read(data, name)
+    else:
+        shapes = (qupath if is_geojson else imagescope).read(text, name)
+    chosen = slide or _named_after(name, slides)
+    is_mixed = len({shape.slide for shape in shapes} - {None}) > 1
+    owners = [
+        shape.slide if shape.slide and (is_table or is_mixed) else chosen or shape.slide
+        for shape in shapes
+    ]
+    known = set(owners) - {None}
+    records = {owner: _find(owner, known, name, slides) for owner in set(owners)}
+    return [
+        _placed(shape, records[owner], is_geojson)
+        for shape, owner in zip(shapes, owners, strict=True)
+    ]
+
+
+def write_annotations(
+    annotations: Sequence[Annotation],
+    kind: Format,
+    stem: str,
+    slides: Mapping[str, SlideRecord],
+    types: Sequence[str] = (),
+) -> File:
+    """Write one file or, as GeoJSON and XML describe one slide each, a zip of one per slide."""
+    if kind == "csv":
+        return File(data=table.write(annotations), media_type="text/csv", name=f"{stem}.csv")
+    by_slide: dict[str, list[Annotation]] = defaultdict(list)
+    for annotation in annotations:
+        assert annotation.slide
+        bounds = slides[annotation.slide].bounds
+        shifted = annotation.moved(-bounds.x, -bounds.y) if kind == "geojson" else annotation
+        by_slide[annotation.slide].append(shifted)
+    types = [*types, *(each.label for each in annotations if each.label)]
+    write = qupath.write if kind == "geojson" else imagescope.write
+    names = file_names(by_slide)
+    files = {f"{names[slide]}.{kind}": write(shapes, types) for slide, shapes in by_slide.items()}
+    if len(files) > 1:
+        return zipped(f"{stem}.zip", files.items())
+    name, data = next(iter(files.items()), (f"{stem}.{kind}", write([])))
+    return File(data=data, media_type=_MEDIA_TYPES[kind], name=name)
+
+
+def zipped(name: str, files: Iterable[tuple[str, bytes]]) -> File:
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        for member, content in files:
+            archive.writestr(zipfile.ZipInfo(member), content)
+    return File(data=data.getvalue(), media_type="application/zip", name=name)
+
+
+def file_names(texts: Iterable[str]) -> dict[str, str]:
+    """Give each text a name that any file system takes, and that differs in more than case."""
+    names: dict[str, str] = {}
+    taken: set[str] = set()
+    for text in dict.fromkeys(texts):
+        name = _UNSAFE_IN_NAMES.sub("_", text).encode()[:100].decode(errors="ignore")
+        while name.casefold() in taken:
+            name += "_"
+        taken.add(name.casefold())
+        names[text] = name
+    return names
+
+
+def _named_after(name: str, slides: Mapping[str, SlideRecord]) -> str | None:
+    """The slide in a name like `k7.xml`, `k7.svs - 20x.geojson` or `hits.k7.geojson`."""
+    stem = PurePath(name).stem
+    cuts = [match.span() for match in re.finditer(r"\.| - ", stem)]
+    parts = {stem, *(stem[:start] for start, _ in cuts), *(stem[end:] for _, end in cuts)}
+    for part in sorted(parts, key=lambda part: (-len(part), not stem.endswith(part))):
+        if found := _lookup(part, slides):
+            return found
+    return None
+
+
+def _lookup(name: str, slides: Mapping[str, SlideRecord]) -> str | None:
+    """A slide by its id or, where only one fits, by its file's name in any letter case."""
+    if name in slides:
+        return name
+    found = [
+        slide.id
+        for slide in slides.values()
+        for path in [PurePath(slide.path.casefold())]
+        if name.casefold() in (slide.id.casefold(), path.name, path.stem)
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def _find(
+    owner: str | None, known: Collection[str | None], source: str, slides: Mapping[str, SlideRecord]
+) -> SlideRecord:
+    if owner is None:
+        # Shapes that were added to one of our files belong to the same slide as the rest.
+        candidates = known or slides
+        if len(candidates) != 1:
+            raise InvalidError(
+                f"{source} does not say which slide all of it belongs to: "
+                "name the file after the slide, or give the slide."
+            )
+        owner = str(next(iter(candidates)))
+    if found := _lookup(owner, slides):
+        return slides[found]
+    raise NotFoundError(f"{source} belongs to the slide {owner!r}, which is not in the library.")
+
+
+def _placed(shape: Annotation, slide: SlideRecord, from_bounds: bool) -> Annotation:
+    shape = replace(shape, slide=slide.id)
+    return shape.moved(slide.bounds.x, slide.bounds.y) if from_bounds else shape

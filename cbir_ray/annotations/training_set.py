@@ -1,0 +1,51 @@
+"""Labelled crops as image files in a folder for each label, with a manifest."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from cbir_ray.annotations.files import file_names, zipped
+from cbir_ray.annotations.table import Cell, write_rows
+from cbir_ray.models.base import Region
+from cbir_ray.models.files import File
+from cbir_ray.store.records import SlideRecord
+
+
+@dataclass(frozen=True)
+class LabelledCrop:
+    slide: SlideRecord
+    region: Region
+    label: str
+    author: str | None = None
+
+
+def training_set(
+    name: str, crops: Sequence[LabelledCrop], images: Iterable[bytes], suffix: str
+) -> File:
+    """Zip each crop's image file as `LABEL/LABEL_SLIDE_xX_yY.SUFFIX`, with `manifest.csv`.
+
+    The manifest names each crop's case, so that a split can keep patients apart.
+    """
+    return zipped(name, _members(crops, images, suffix))
+
+
+def _members(
+    crops: Sequence[LabelledCrop], images: Iterable[bytes], suffix: str
+) -> Iterator[tuple[str, bytes]]:
+    folders = file_names(crop.label for crop in crops)
+    slides = file_names(crop.slide.id for crop in crops)
+    rows: dict[str, dict[str, Cell]] = {}
+    for crop, image in zip(crops, images, strict=True):
+        folder, region = folders[crop.label], crop.region
+        stem = f"{folder}/{folder}_{slides[crop.slide.id]}_x{region.x}_y{region.y}"
+        if f"{stem}.{suffix}" in rows:
+            stem += f"_{region.width}x{region.height}"
+        rows[f"{stem}.{suffix}"] = {
+            "label": crop.label,
+            "slide": crop.slide.id,
+            "case": crop.slide.case,
+            **region.model_dump(),
+            "mpp": crop.slide.mpp,
+            "author": crop.author,
+        }
+        yield f"{stem}.{suffix}", image
+    yield "manifest.csv", write_rows([{"path": path, **row} for path, row in rows.items()])
