@@ -1,0 +1,1 @@
+"""Atlases: representative patches of each histological type, after Belhomme et al. (2011)."""

@@ -1,0 +1,103 @@
+"""The diffusion map: coordinates in which a random walk between similar patches moves slowly."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cbir_ray.arrays import Doubles, Floats
+from cbir_ray.atlas.distances import Distances, Measure
+
+LANDMARKS = 4000
+"""The most patches whose kernel is held whole. Any others are placed by Nyström extension."""
+
+_DENSE_SOLVER_BELOW = 200
+_NEGLIGIBLE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class DiffusionMap:
+    landmarks: Floats
+    measure: Measure
+    epsilon: float
+    eigenvalues: Doubles
+    """λ1, λ2, … of the kernel whose rows sum to 1. λ0 = 1 is dropped."""
+    eigenvectors: Doubles
+    """φ1, φ2, … at each landmark, as columns."""
+
+    def place(self, signatures: Floats) -> Doubles:
+        """Nyström extension: φ(x) = Σ p(x, y) φ(y) / λ. A landmark lands on its own place."""
+        scaled = np.divide(
+            self.eigenvectors,
+            self.eigenvalues,
+            out=np.zeros_like(self.eigenvectors),
+            where=self.eigenvalues > 0,
+        ).astype(np.float32)
+        places = [np.empty((0, len(self.eigenvalues)))]
+        for distances in self._distances.to(signatures):
+            # The shift cancels in the division, and keeps a far patch from giving 0 / 0.
+            weights = np.exp((distances.min(axis=1, keepdims=True) - distances) / self.epsilon)
+            places.append(weights @ scaled / weights.sum(axis=1, keepdims=True))
+        return np.concatenate(places)
+
+    @cached_property
+    def _distances(self) -> Distances:
+        return Distances(self.landmarks, self.measure)
+
+
+def embed(
+    signatures: Floats, measure: Measure, dimensions: int = 3, landmarks: int = LANDMARKS
+) -> tuple[DiffusionMap, Doubles]:
+    """Return the map of the signatures, and the place of each on it."""
+    if len(signatures) <= landmarks:
+        fitted = _fit(signatures, measure, dimensions)
+        return fitted, fitted.eigenvectors
+    chosen = np.random.default_rng(0).choice(len(signatures), landmarks, replace=False)
+    fitted = _fit(signatures[np.sort(chosen)], measure, dimensions)
+    return fitted, fitted.place(signatures)
+
+
+def _fit(signatures: Floats, measure: Measure, dimensions: int) -> DiffusionMap:
+    kernel = Distances(signatures, measure).within()
+    epsilon = _median_distance(kernel)
+    np.exp(np.divide(kernel, -epsilon, out=kernel), out=kernel)
+    # The row-normalised kernel has the eigenvalues of this symmetric one, which is far easier.
+    degrees = kernel.sum(axis=1, dtype=np.float64)
+    roots = np.sqrt(degrees).astype(np.float32)
+    kernel /= roots
+    kernel /= roots[:, None]
+    # Taking φ0 out, not skipping it, stays right where separate clusters give λ1 = 1 too.
+    stationary = roots / np.linalg.norm(roots)
+    kernel -= np.outer(stationary, stationary)
+    values, vectors = _largest_eigenpairs(kernel, dimensions)
+    vectors = vectors / stationary[:, None] * (values > 0)
+    # An eigenvector's sign is arbitrary. Fixing it makes a rebuilt map look the same.
+    vectors *= np.where((vectors**3).sum(axis=0) < 0, -1, 1)
+    return DiffusionMap(signatures, measure, epsilon, values, vectors)
+
+
+def _median_distance(distances: Floats) -> float:
+    """The median over distinct pairs, or over those that differ where most are the same."""
+    pairs = np.concatenate([row[:number] for number, row in enumerate(distances)])
+    floor = _NEGLIGIBLE * max(float(pairs.max(initial=0)), 1)
+    differing = pairs[pairs > floor]
+    if not len(differing):
+        return 1.0
+    return float(np.median(pairs if 2 * len(differing) > len(pairs) else differing))
+
+
+def _largest_eigenpairs(matrix: Floats, count: int) -> tuple[Doubles, Doubles]:
+    """Always `count` pairs, largest first: zeros stand for those that the matrix lacks."""
+    values, vectors = np.zeros(count), np.zeros((len(matrix), count))
+    if len(matrix) < _DENSE_SOLVER_BELOW:
+        found, directions = np.linalg.eigh(matrix.astype(np.float64))
+    elif np.trace(matrix) > _NEGLIGIBLE:
+        from scipy.sparse.linalg import eigsh
+
+        found, directions = eigsh(matrix, count, which="LA", rng=np.random.default_rng(0))
+    else:
+        return values, vectors
+    order = np.argsort(-found)[:count]
+    order = order[found[order] > _NEGLIGIBLE]
+    values[: len(order)], vectors[:, : len(order)] = found[order], directions[:, order]
+    return values, vectors

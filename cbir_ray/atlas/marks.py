@@ -1,0 +1,92 @@
+"""From what a pathologist drew to the points at which patches are cut."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbir_ray.annotations.shapes import Annotation, path_lengths
+from cbir_ray.arrays import Doubles
+from cbir_ray.atlas.stereology import centred_start, grid
+
+GRID_NOTE = "grid seed"
+"""The note that marks a shape as part of a sampling grid."""
+
+_PATCHES_PER_OUTLINE = 400
+_PROBES = np.array([(x, y) for x in (-0.4, 0, 0.4) for y in (-0.4, 0, 0.4)])
+
+
+@dataclass(frozen=True)
+class Mark:
+    x: float
+    y: float
+    label: str
+    counted: bool
+    """Whether it was labelled as one point, and so counts towards area fractions."""
+
+
+def marks_of(annotations: Sequence[Annotation], side: float) -> Iterator[Mark]:
+    """Yield the points that one slide's labelled shapes stand for.
+
+    A short line stands for the grid point that it was drawn at, or else for its middle. A long line
+    gives a patch every `side` pixels, and an outline is filled with patches.
+    """
+    grid_points = np.array([each.centre for each in annotations if GRID_NOTE in each.notes])
+    for annotation in annotations:
+        if annotation.label is None:
+            continue
+        if annotation.kind == "point" or GRID_NOTE in annotation.notes:
+            points = annotation.centre[None]
+        elif annotation.kind == "line":
+            points = _along(annotation, side, grid_points)
+        else:
+            points = _filling(annotation, side)
+        counted = len(points) == 1 and (annotation.kind != "outline" or annotation.area <= side**2)
+        for x, y in points.tolist():
+            yield Mark(x, y, annotation.label, counted or GRID_NOTE in annotation.notes)
+
+
+def _along(line: Annotation, side: float, grid_points: Doubles) -> Doubles:
+    count = min(int(np.ptp(line.vertices, axis=0).max() // side), _PATCHES_PER_OUTLINE)
+    if count > 1:
+        lengths = path_lengths(line.vertices)
+        stops = (np.arange(count) + 0.5) * lengths[-1] / count
+        return np.column_stack([np.interp(stops, lengths, axis) for axis in line.vertices.T])
+    if len(grid_points):
+        gaps = np.abs(grid_points - line.centre).max(axis=1)
+        if gaps.min() <= side / 2:
+            return grid_points[[gaps.argmin()]]
+    return line.centre[None]
+
+
+def _filling(outline: Annotation, side: float) -> Doubles:
+    """Patches that lie mostly inside, side by side; spread out in a very large outline."""
+    extent = outline.region
+    step = max(side, math.sqrt(outline.area / _PATCHES_PER_OUTLINE), extent.side / 300)
+    step = max(step, max(extent.width, extent.height) / 10_000)
+    points = grid(extent, step, centred_start(extent, step))
+    points = points[
+        (points + side / 2 <= (extent.x + extent.width, extent.y + extent.height)).all(1)
+    ]
+    points = points[outline.contains(points)]
+    mostly_inside = points[_share_inside(outline, points, side) > 0.5]
+    return mostly_inside if len(mostly_inside) else _innermost(outline, side)
+
+
+def _innermost(outline: Annotation, side: float) -> Doubles:
+    """The best single patch for an outline that is small, thin or hollow."""
+    offsets = np.array([(x, y) for x in range(-8, 9) for y in range(-8, 9)]) / 17
+    offsets = offsets[np.argsort(np.linalg.norm(offsets, axis=1), kind="stable")]
+    points = outline.centre + offsets * np.ptp(outline.vertices, axis=0)
+    points = points[outline.contains(points)]
+    if not len(points):
+        return outline.vertices[:1]
+    if outline.region.side <= 2 * side:
+        return points[:1]
+    return points[[_share_inside(outline, points, side).argmax()]]
+
+
+def _share_inside(outline: Annotation, points: Doubles, side: float) -> Doubles:
+    probes = (points[:, None] + _PROBES * side).reshape(-1, 2)
+    return np.asarray(outline.contains(probes).reshape(-1, len(_PROBES)).mean(axis=1))

@@ -1,0 +1,85 @@
+"""Point counting: a square grid over the tissue, and the area fractions that its labels give."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbir_ray.arrays import Boxes, Doubles
+from cbir_ray.errors import TooLargeError
+from cbir_ray.models.base import Region
+
+Coverage = Callable[[Boxes], NDArray[np.floating]]
+"""The share of each box that is tissue."""
+
+STEP, PATCH = 1000, 400
+"""The paper's grid step and patch side, in pixels."""
+
+MAX_GRID_POINTS = 1_000_000
+
+# Steps in patch sides, each with the number of points that is enough to stop at it.
+_SURVEY_STEPS = ((STEP / PATCH, 100), (1.0, 12), (0.5, 1), (0.25, 1))
+
+
+def random_start(step: float, seed: int) -> Doubles:
+    """Where the first point falls: anywhere within one step, so every place has an equal chance."""
+    return np.floor(np.random.default_rng(seed).random(2) * step)
+
+
+def centred_start(area: Region, step: float) -> Doubles:
+    """The start that leaves equal margins on opposite sides."""
+    size = np.array([area.width, area.height])
+    return np.asarray((size - (np.maximum(size // step, 1) - 1) * step) / 2)
+
+
+def grid(area: Region, step: float, start: Doubles) -> Doubles:
+    """The x, y of each point, row by row. `start` counts from the area's corner."""
+    if math.ceil(area.width / step) * math.ceil(area.height / step) > MAX_GRID_POINTS:
+        raise TooLargeError(
+            f"A step of {step:g} px gives more than {MAX_GRID_POINTS:,} points: use a longer one."
+        )
+    across = area.x + np.arange(start[0], area.width, step)
+    down = area.y + np.arange(start[1], area.height, step)
+    return np.stack(np.meshgrid(across, down), axis=-1).reshape(-1, 2)
+
+
+def patches_at(points: Doubles, side: float, bounds: Region) -> Boxes:
+    """Squares centred on the points, moved inwards where they would leave the slide."""
+    low, extent = np.array([bounds.x, bounds.y]), np.array([bounds.width, bounds.height])
+    size = np.clip(round(side), 1, extent)
+    corners = np.clip(np.floor(points - size / 2 + 0.5), low, low + extent - size)
+    return np.hstack([corners, np.broadcast_to(size, corners.shape)]).astype(np.int64)
+
+
+def on_tissue(points: Doubles, side: float, bounds: Region, coverage: Coverage) -> Doubles:
+    """The points that land on tissue, and not on a mere speck of it."""
+    if not len(points):
+        return points
+    landed = coverage(patches_at(points, side / 8, bounds)) >= 0.5
+    return points[landed & (coverage(patches_at(points, side, bounds)) >= 0.25)]
+
+
+def survey(bounds: Region, side: float, coverage: Coverage) -> tuple[Doubles, float]:
+    """Points that describe an unknown slide, and their step: finer where there is little tissue."""
+    finest = math.sqrt(2 * bounds.width * bounds.height / MAX_GRID_POINTS)
+    for sides, enough in _SURVEY_STEPS:
+        step = max(sides * side, finest)
+        points = on_tissue(grid(bounds, step, centred_start(bounds, step)), side, bounds, coverage)
+        if len(points) >= enough:
+            break
+    return points, step
+
+
+def area_fractions(labels: Iterable[str]) -> dict[str, tuple[float, float]]:
+    """Each label's share of the points with its standard error, the largest share first.
+
+    The error is that of independent points. A regular grid over coherent tissue does better.
+    """
+    counts = Counter(sorted(labels))
+    shares = {label: count / counts.total() for label, count in counts.most_common()}
+    return {
+        label: (share, math.sqrt(share * (1 - share) / counts.total()))
+        for label, share in shares.items()
+    }
