@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,7 @@ _SEPARATORS = "\t;|,"
 _ENCODINGS = ["utf-8", "windows-1252"]
 _LINES_ABOVE_HEADER = 50
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_DECIMAL = re.compile(r"[+-]?\d+(?:[,. ]\d{3})*([.,])\d+")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[,. '’])\d{3}((?P=mark)\d{3})*")
 
 
@@ -28,6 +29,8 @@ class Row:
     line: int
     cells: dict[str, str]
     """Trimmed cells by lower-cased column name. Empty cells are left out."""
+    decimal_marks: set[str]
+    """The marks that the table's plain numbers have, which settle what 15.000 or 1,234 means."""
 
     def __getitem__(self, column: str) -> str:
         """Return a cell that must not be empty."""
@@ -40,7 +43,7 @@ class Row:
 
     def number(self, column: str) -> float:
         try:
-            return parse_number(self[column])
+            return parse_number(self[column], self.decimal_marks)
         except ValueError as error:
             raise self.error(f"in the column '{column}', {error}") from None
 
@@ -58,7 +61,8 @@ def read_table(source: Path | bytes, required: Sequence[str], name: str = "The t
         # The empty last line shows up a quote that is never closed.
         reader = csv.reader([*lines[above:], ""], delimiter=separator, skipinitialspace=True)
         columns = _column_names(next(reader))
-        rows = [_row(name, above + reader.line_num, columns, cells) for cells in reader]
+        marks: set[str] = set()
+        rows = [_row(name, above + reader.line_num, columns, cells, marks) for cells in reader]
     except csv.Error as error:
         raise InvalidError(f"{name} is not a CSV table: {error}.") from None
     if not rows or rows[-1].cells:
@@ -67,16 +71,18 @@ def read_table(source: Path | bytes, required: Sequence[str], name: str = "The t
     return [row for row in rows if row.cells]
 
 
-def parse_number(text: str) -> float:
+def parse_number(text: str, decimal_marks: Set[str] = frozenset()) -> float:
     """Read a number with a decimal point or comma. ValueError's text says what is wrong."""
     plain = re.sub(r"\s", " ", text.strip()).replace("−", "-")
     if grouped := _GROUPED.match(plain):
         mark, fraction = grouped["mark"], plain[grouped.end() :]
+        whole = grouped[0].replace(mark, "")
         if mark in " '’" or grouped[0].count(mark) > 1 or fraction[:1] in (".", ","):
-            plain = grouped[0].replace(mark, "") + fraction
-        elif mark == "," and not fraction:
-            whole, decimal = plain.replace(",", ""), plain.replace(",", ".")
-            raise ValueError(f"'{text}' is ambiguous: write {whole} or {decimal}")
+            plain = whole + fraction
+        elif not fraction and decimal_marks and mark not in decimal_marks:
+            plain = whole
+        elif not fraction and (decimal_marks or {"."}) != {mark}:
+            raise ValueError(f"'{text}' is ambiguous: write {whole} or {plain}0")
     plain = plain.replace(",", ".")
     if not _NUMBER.fullmatch(plain) or not math.isfinite(float(plain)):
         raise ValueError(f"'{text[:40]}' is not a number")
@@ -125,11 +131,13 @@ def _column_names(cells: list[str]) -> list[str]:
     return [cell.strip().lower() for cell in cells]
 
 
-def _row(table: str, line: int, columns: list[str], cells: list[str]) -> Row:
-    row = Row(table, line, {})
+def _row(table: str, line: int, columns: list[str], cells: list[str], marks: set[str]) -> Row:
+    row = Row(table, line, {}, marks)
     if any(cell.strip() for cell in cells[len(columns) :]):
         raise row.error("there are more cells than columns; quote any that holds the separator")
     for column, cell in zip(columns, map(str.strip, cells), strict=False):
         if column and cell and row.cells.setdefault(column, cell) != cell:
             raise row.error(f"two columns are named '{column}', and they disagree")
+        if (decimal := _DECIMAL.fullmatch(cell)) and not _GROUPED.fullmatch(cell):
+            marks.add(decimal[1])
     return row

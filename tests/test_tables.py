@@ -50,13 +50,26 @@ def test_utf_8_is_never_taken_for_another_encoding(word):
         ("title\nslide,x,label\n\na,one,b\n", "line 4: in the column 'x', 'one' is not a number"),
         ("slide,x,label\na,1,5,b\n", "line 2: there are more cells than columns"),
         ("slide,x,X,label\na,1,2,b\n", "two columns are named 'x'"),
-        ('slide,x,label\na,"1,234",b\n', "ambiguous: write 1234 or 1.234"),
+        ('slide,x,label\na,"1,234",b\n', "ambiguous: write 1234 or 1,2340"),
         ('slide,x,label\na,1,"b\nc,2,d\n', "quot"),
     ],
 )
 def test_an_unclear_table_gets_its_cause(text, cause):
     with pytest.raises(InvalidError, match=cause):
         parsed(text.encode())
+
+
+@pytest.mark.parametrize(
+    ("other", "cell", "number"),
+    [
+        ("2,5", "15.000", 15000),
+        ("2,5", "1,234", 1.234),
+        ("2.5", "1,234", 1234),
+        ("2", "1.008", 1.008),
+    ],
+)
+def test_the_other_numbers_settle_what_a_mark_means(other, cell, number):
+    assert parsed(f"slide;x;label\na;{cell};b\na;{other};b\n".encode())[0][1] == number
 
 
 def test_a_workbook_is_not_a_table():

@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+import simplejpeg
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from cbir_ray import limits
@@ -38,11 +39,17 @@ class PlainReader(Reader):
             if image.format != "TIFF" and orientation in _TURNED_ON_ITS_SIDE:
                 size = size[::-1]
             self._upright = orientation in (None, 1)
+            self._simple_jpeg = self._upright and (image.format, image.mode) == ("JPEG", "RGB")
             self.levels = [Level(size, size)]
             self.mpp = credible_mpp(*(25400 / d if d else 0 for d in image.info.get("dpi", [0])))
             self.icc_profile = image.info.get("icc_profile")
 
     def tile(self, level: int, column: int, row: int, shrink: int) -> Pixels:
+        if self._simple_jpeg:
+            # Pillow takes half as long again, but forgives more and names what it cannot.
+            with suppress(OSError, ValueError, KeyError), self._decoding:
+                pixels: Pixels = simplejpeg.decode_jpeg(self._bytes())
+                return pixels
         with self._decoding, self._opened() as image:
             if image.format == "PNG" and str(image.tile[0].args) in ("RGB;16B", "RGBA;16B"):
                 return self._deep_png()
@@ -60,9 +67,11 @@ class PlainReader(Reader):
         """Pillow would keep only the high bytes, which are dark from a 12-bit camera."""
         from imagecodecs import png_decode
 
-        source = self._source
-        samples = png_decode(source if isinstance(source, bytes) else source.read_bytes())
+        samples = png_decode(self._bytes())
         return to_rgb(samples, white_level(samples[..., :3]))
+
+    def _bytes(self) -> bytes:
+        return self._source if isinstance(self._source, bytes) else self._source.read_bytes()
 
     @contextmanager
     def _opened(self) -> Iterator[ImageFile.ImageFile]:
