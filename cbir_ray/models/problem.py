@@ -26,7 +26,8 @@ class Problem(Model):
             error = errors.CbirError("cbir-ray met an error of its own, which its log describes.")
         # A file's name can hold bytes that are not text.
         detail = str(error).encode(errors="backslashreplace").decode()
-        return cls(title=type(error).__name__, status=error.status, detail=detail)
+        kind = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
+        return cls(title=kind.__name__, status=error.status, detail=detail)
 
     def as_error(self) -> errors.CbirError:
         kind = vars(errors).get(self.title)

@@ -12,6 +12,8 @@ class Node(Model):
     site: Site
     """A node counts as `cloud` unless it is labelled `site=onprem`."""
     cpus: float
+    library: bool
+    """Whether its disk holds the library. The ingress and the catalog run there."""
     head: bool
 
 
@@ -26,12 +28,14 @@ class Replica(Model):
     slides: int
     load: float
     """The mean number of calls in hand, over the last few seconds."""
+    problem: str | None
+    """Why it cannot load its slides."""
 
 
 class Worker(Model):
     """One actor that indexes and scans."""
 
-    state: Literal["waiting for a node", "idle", "busy"]
+    state: Literal["starting", "idle", "busy"]
     site: Site
     node: str | None
     pid: int | None
@@ -50,7 +54,7 @@ class Cluster(Model):
     cache_misses: int
     ingress_replicas: int
     pids: dict[str, int]
-    """The process of each actor that the head node has one of."""
+    """Process ids on the library's node, by role."""
 
 
 class Status(Model):

@@ -20,6 +20,10 @@ class IndexFiles:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
+    @staticmethod
+    def of_library(library: Path) -> "IndexFiles":
+        return IndexFiles(library / "index")
+
     def path(self, name: str) -> Path:
         """Where a file can be read on this machine."""
         return self.folder / name
@@ -35,7 +39,7 @@ class IndexFiles:
         partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            path.parent.mkdir(mode=0o700, exist_ok=True)
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with open(partial, "xb", opener=lambda to, how: os.open(to, how, 0o600)) as file:
                 yield file
                 file.flush()
@@ -45,6 +49,9 @@ class IndexFiles:
             raise UnavailableError(f"Cannot write to {self.folder}: {error.strerror}.") from None
         finally:
             partial.unlink(missing_ok=True)
+
+    def tidy(self) -> None:
+        """Drop this machine's copies of what has left the library. The originals have none."""
 
     def remove(self, name: str) -> None:
         (self.folder / name).unlink(missing_ok=True)

@@ -1,0 +1,122 @@
+"""The actor that starts, watches and ends the search actors and the workers."""
+
+import asyncio
+import contextlib
+import os
+import time
+from collections import Counter
+from typing import Any, NamedTuple
+
+from cbir_ray.models.status import Cluster, Node
+from cbir_ray.serving import sites
+from cbir_ray.serving.depot import Depot
+from cbir_ray.serving.fleet import Fleet
+from cbir_ray.serving.layout import Layout
+from cbir_ray.serving.pool import Pool, Ticket
+from cbir_ray.serving.remote import log, singleton
+from cbir_ray.serving.settings import Settings
+from cbir_ray.serving.staging import StagedFiles
+from cbir_ray.serving.timings import Tally
+from cbir_ray.store.catalog import Catalog
+from cbir_ray.store.files import IndexFiles
+
+_STEP_SECONDS = 0.2
+_NODES_SECONDS = 1
+_FOLLOW_SECONDS = 1
+
+
+class Follower(NamedTuple):
+    """A process that calls the shards."""
+
+    role: str
+    pid: int
+
+
+class Supervisor:
+    """It is off every query's path. Its actors end with it, and are started afresh with it."""
+
+    async def __init__(self, settings: Settings) -> None:  # type: ignore[misc]
+        self._settings, self._catalog = settings, Catalog(settings.library)
+        self._fleet, self._pool = Fleet(settings, self._files_for), Pool(settings, self._files_for)
+        self._nodes: list[Node] = []
+        self._followers: dict[Follower, tuple[float, Tally]] = {}
+        self._changed = asyncio.Event()
+        self._depot: Any = None
+        self._tidied: int | None = None
+        self._loops = [
+            asyncio.create_task(self._repeat(self._adjust, _STEP_SECONDS)),
+            asyncio.create_task(self._repeat(self._count_nodes, _NODES_SECONDS)),
+        ]
+
+    async def follow(self, follower: Follower, version: int | None, tally: Tally) -> Layout | None:
+        """Return the layout as soon as it is not `version`, or None after a while."""
+        self._followers[follower] = time.monotonic(), tally
+        if version == self._version:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), _FOLLOW_SECONDS)
+        return None if version == self._version else self._fleet.layout
+
+    async def tally_of_others(self, follower: Follower) -> Tally:
+        return sum((t for f, (_, t) in self._followers.items() if f != follower), Counter())
+
+    async def describe(self) -> Cluster:
+        recently = time.monotonic() - 3 * _FOLLOW_SECONDS
+        alive = [follower for follower, (seen, _) in self._followers.items() if seen > recently]
+        reads = self._fleet.cache_reads()
+        return Cluster(
+            nodes=self._nodes,
+            replicas=[replica.describe() for replica in self._fleet.replicas],
+            workers=self._pool.describe(),
+            waiting_tasks=len(self._pool.waiting),
+            finished_tasks=self._pool.finished,
+            cache_hits=reads["hits"],
+            cache_misses=reads["misses"],
+            ingress_replicas=sum(follower.role == "ingress" for follower in alive),
+            pids={"supervisor": os.getpid(), **dict(alive)},
+        )
+
+    async def run_task(self, ticket: Ticket, work: list[Any]) -> list[Any] | None:
+        """`work` is a reference in a list, which Ray passes on without fetching it."""
+        return await self._pool.run(ticket, work[0])
+
+    async def task_progress(self, group: str) -> dict[int, tuple[float, str]]:
+        return self._pool.progress(group)
+
+    async def cancel_tasks(self, group: str) -> None:
+        self._pool.cancel(group)
+
+    @property
+    def _version(self) -> int | None:
+        return self._fleet.layout.version if self._fleet.layout else None
+
+    async def _repeat(self, step: Any, seconds: float) -> None:
+        while True:
+            try:
+                await step()
+            except Exception:
+                log.exception("The supervisor could not take a step, and will try again")
+                await asyncio.sleep(5)
+            await asyncio.sleep(seconds)
+
+    async def _count_nodes(self) -> None:
+        self._nodes = await asyncio.to_thread(sites.live_nodes)
+
+    async def _adjust(self) -> None:
+        snapshot, version = await asyncio.to_thread(self._catalog.snapshot), self._version
+        self._fleet.adjust(snapshot)
+        self._pool.adjust(self._nodes)
+        if self._version != version:
+            self._changed.set()
+            self._changed.clear()
+        if self._settings.storage and snapshot.revision != self._tidied:
+            self._tidied = snapshot.revision
+            self._the_depot().tidy.remote()
+
+    def _the_depot(self) -> Any:
+        self._depot = self._depot or singleton(Depot, self._settings, max_concurrency=8)
+        return self._depot
+
+    def _files_for(self, node: Node) -> IndexFiles:
+        if node.library:
+            return IndexFiles.of_library(self._settings.library)
+        return StagedFiles(self._settings, node.site, self._the_depot())

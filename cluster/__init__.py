@@ -1,0 +1,1 @@
+"""Ray clusters for cbir-ray."""

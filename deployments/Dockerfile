@@ -1,0 +1,35 @@
+# One image for a single server and for every node of a cluster. From the project's folder:
+#
+#     docker build -f deployments/Dockerfile -t cbir-ray .
+FROM python:3.11-slim
+
+# KubeRay's probes use wget, and the cluster launcher copies files with rsync.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends rsync wget \
+    && rm -rf /var/lib/apt/lists/* \
+    && pip install --no-cache-dir uv \
+    && useradd --create-home --uid 1000 cbir \
+    && install -d -o cbir -m 700 /library
+
+WORKDIR /source
+COPY pyproject.toml uv.lock README.md LICENSE ./
+COPY cbir_ray cbir_ray
+RUN UV_PROJECT_ENVIRONMENT=/usr/local uv sync --locked --no-dev --extra s3 --no-editable \
+    --inexact --compile-bytecode --no-cache
+
+USER cbir
+WORKDIR /home/cbir
+# Without this file Ray probes cloud metadata addresses, even with usage reports turned off.
+RUN echo '{}' > ray_bootstrap_config.yaml
+ENV CBIR_LIBRARY=/library \
+    RAY_AUTH_MODE=token \
+    RAY_USAGE_STATS_ENABLED=0 \
+    RAY_USAGE_STATS_REPORT_URL=disabled:// \
+    RAY_ENABLE_UV_RUN_RUNTIME_ENV=0 \
+    RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH=cbir_ray.serving.http.front.middleware \
+    RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD=0 \
+    RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP=0 \
+    RAY_SERVE_LOG_TO_STDERR=0
+
+EXPOSE 8000
+CMD ["cbir-ray", "serve", "--host", "0.0.0.0"]

@@ -1,0 +1,217 @@
+"""The deployment and cluster files, checked offline and strictly enough to catch a misspelt key."""
+
+import copy
+import pkgutil
+import re
+import subprocess
+from pathlib import Path
+from typing import Any, Literal
+
+import jsonschema
+import kubernetes_validate
+import pytest
+import yaml
+from botocore import loaders, model, validate
+from pydantic import BaseModel, ConfigDict, field_validator
+
+from cbir_ray.errors import InvalidError
+from cbir_ray.serving.runtime import LIBRARY_LABELS, TUNING
+from cbir_ray.serving.settings import Settings
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:ray")
+
+ROOT = Path(__file__).parents[2]
+PROVIDER_KEYS = {
+    "aws": {"type", "region", "use_internal_ips", "cache_stopped_nodes"},
+    "external": {
+        *("type", "module", "head_node_id", "launch_multiple", "use_node_id_as_ip"),
+        *("disable_node_updaters", "disable_launch_config_check"),
+    },
+}
+
+
+def load(name):
+    return yaml.safe_load((ROOT / name).read_text())
+
+
+def check_serve(config):
+    from ray.serve.schema import ServeDeploySchema
+
+    assert_nothing_ignored(config, ServeDeploySchema.model_validate(config))
+    for application in config["applications"]:
+        assert callable(pkgutil.resolve_name(application["import_path"]))
+        Settings.read(None, **application["args"])
+
+
+def assert_nothing_ignored(given, parsed):
+    """Serve's own schema lets unknown keys pass."""
+    if isinstance(parsed, BaseModel):
+        assert given.keys() <= type(parsed).model_fields.keys()
+        for key in given:
+            assert_nothing_ignored(given[key], getattr(parsed, key))
+    elif isinstance(parsed, list):
+        for pair in zip(given, parsed, strict=True):
+            assert_nothing_ignored(*pair)
+
+
+class Strict(BaseModel):
+    """Below are the fields of KubeRay's API reference that the manifest uses."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Group(Strict):
+    labels: dict[Literal["site", "library"], str]
+    rayStartParams: dict[Literal["num-cpus"], str]
+    template: dict[Literal["spec"], Any]
+
+    @field_validator("template")
+    @classmethod
+    def is_a_pod(cls, template):
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "node"}, **template}
+        kubernetes_validate.validate(pod, "1.36", strict=True)
+        assert template["spec"]["nodeSelector"].keys() == {"site"}
+        for container in template["spec"]["containers"]:
+            assert container["resources"]["limits"].keys() == {"cpu", "memory"}
+        return template
+
+
+class WorkerGroup(Group):
+    groupName: str
+    replicas: int
+    minReplicas: int
+    maxReplicas: int
+
+
+class RayCluster(Strict):
+    rayVersion: str
+    authOptions: dict[Literal["mode"], Literal["token"]]
+    enableInTreeAutoscaling: bool
+    autoscalerOptions: dict[Literal["version", "idleTimeoutSeconds"], str | int]
+    headGroupSpec: Group
+    workerGroupSpecs: list[WorkerGroup]
+
+
+class RayServiceSpec(Strict):
+    upgradeStrategy: dict[Literal["type"], Literal["None", "NewCluster"]]
+    serveConfigV2: str
+    rayClusterConfig: RayCluster
+
+
+class RayService(Strict):
+    apiVersion: Literal["ray.io/v1"]
+    kind: Literal["RayService"]
+    metadata: dict[Literal["name"], str]
+    spec: RayServiceSpec
+
+
+def check_rayservice(manifest):
+    check_serve(yaml.safe_load(RayService.model_validate(manifest).spec.serveConfigV2))
+
+
+def check_launcher(config):
+    from ray.autoscaler._private.util import validate_config
+
+    # The launcher fills this one in, by way of AWS.
+    validate_config({"cluster_synced_files": [], **config})
+    assert config["provider"].keys() <= PROVIDER_KEYS[config["provider"]["type"]]
+    assert config["auth"].keys() <= {"ssh_user"}
+    assert config["docker"].keys() <= {"image", "container_name"}
+    assert config["head_node_type"] in config["available_node_types"]
+    for kind in config["available_node_types"].values():
+        assert kind["labels"].keys() <= LIBRARY_LABELS.keys()
+        assert kind["resources"].keys() <= {"CPU", "object_store_memory"}
+        check_instance(kind["node_config"])
+
+
+def check_instance(instance):
+    description = LOADER.load_service_model("ec2", "service-2")
+    shape = model.ServiceModel(description).operation_model("RunInstances").input_shape
+    # The launcher picks one of SubnetIds itself.
+    fields = {key: value for key, value in instance.items() if key != "SubnetIds"}
+    report = validate.ParamValidator().validate({"MinCount": 1, "MaxCount": 1, **fields}, shape)
+    assert not report.has_errors(), report.generate_report()
+
+
+LOADER = loaders.Loader()
+CHECKS = {
+    "deployments/serve-onprem.yaml": check_serve,
+    "deployments/serve-hybrid.yaml": check_serve,
+    "deployments/rayservice.yaml": check_rayservice,
+    "cluster/aws.yaml": check_launcher,
+    "cluster/two-sites.yaml": check_launcher,
+    "cluster/two-sites-settings.yaml": lambda fields: Settings.read(None, library=".", **fields),
+}
+REFUSALS = (
+    *(AssertionError, InvalidError, KeyError, ValueError),
+    *(jsonschema.ValidationError, kubernetes_validate.ValidationError),
+)
+
+
+def paths_to_keys(tree, path=()):
+    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        # The names of node types are the file's own.
+        if isinstance(key, str) and path != ("available_node_types",):
+            yield (*path, key)
+        if isinstance(value, dict | list):
+            yield from paths_to_keys(value, (*path, key))
+
+
+def misspelt(tree, path):
+    parent = tree = copy.deepcopy(tree)
+    for key in path[:-1]:
+        parent = parent[key]
+    parent[path[-1] + "x"] = parent.pop(path[-1])
+    return tree
+
+
+def test_every_file_has_a_check():
+    found = [*ROOT.glob("deployments/*.yaml"), *ROOT.glob("cluster/*.yaml")]
+    assert {str(path.relative_to(ROOT)) for path in found} == CHECKS.keys()
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_file_is_valid_and_would_not_be_with_a_misspelt_key(name):
+    tree = load(name)
+    CHECKS[name](copy.deepcopy(tree))
+    # One of each key is enough, and checking a pod is slow.
+    for path in {path[-1]: path for path in paths_to_keys(tree)}.values():
+        try:
+            CHECKS[name](misspelt(tree, path))
+        except REFUSALS:
+            continue
+        pytest.fail(f"a misspelt {path} passes")
+
+
+def test_cloud_pods_can_reach_neither_the_library_nor_the_slides():
+    cluster = load("deployments/rayservice.yaml")["spec"]["rayClusterConfig"]
+    assert cluster["headGroupSpec"]["labels"] == LIBRARY_LABELS
+    for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
+        pod = group["template"]["spec"]
+        assert pod["nodeSelector"]["site"] == group["labels"]["site"]
+        claims = [volume for volume in pod["volumes"] if "persistentVolumeClaim" in volume]
+        assert bool(claims) == (group["labels"]["site"] == "onprem")
+
+
+def test_manifest_names_the_installed_ray():
+    from ray import __version__
+
+    cluster = load("deployments/rayservice.yaml")["spec"]["rayClusterConfig"]
+    assert cluster["rayVersion"] == __version__
+
+
+def test_image_runs_ray_as_the_server_does_and_copies_files_that_exist():
+    text = (ROOT / "deployments/Dockerfile").read_text()
+    assert TUNING.items() <= dict(re.findall(r"(RAY_\w+)=(\S+)", text)).items()
+    sent = (ROOT / "deployments/Dockerfile.dockerignore").read_text().split()
+    for line in re.findall(r"^COPY (.+)", text, re.MULTILINE):
+        for source in line.split()[:-1]:
+            assert (ROOT / source).exists()
+            assert f"!{source}" in sent
+
+
+def test_a_node_does_not_join_without_rays_token():
+    script = [ROOT / "cluster/join-onprem.sh", "127.0.0.1:1"]
+    done = subprocess.run(script, env={"PATH": "/usr/bin:/bin"}, capture_output=True, text=True)
+    assert done.returncode
+    assert "set RAY_AUTH_TOKEN" in done.stderr
