@@ -2,9 +2,10 @@
 
     python -m load_tests.paper_scan [--share 0.1]
 
-Both sides start from the same JPEG files, run on one core, and take every window: there is no ROI
-step, which would only help the scan. The loop is timed on a sample, and only makes histograms. The
-scan also compares them, and runs the fine stage and mean-shift. Then two workers share the scan.
+Both sides start from the same JPEG files and run on one core. The loop, timed on a sample, only
+makes the histograms of every ring of every window. The scan also compares them, and runs the fine
+stage and mean-shift. It is timed with the masks that indexing would have stored, and then without,
+so that it too takes every window. Last, two worker processes share that scan.
 """
 
 import argparse
@@ -12,6 +13,8 @@ import csv
 import os
 import tempfile
 import time
+from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from multiprocessing import get_context
 from pathlib import Path
@@ -22,10 +25,13 @@ import numpy as np
 
 from cbir_ray.features.rings import ring_map
 from cbir_ray.models.base import Region
+from cbir_ray.search.scan.matcher import Stopwatch
 from cbir_ray.search.scan.patch import Patch
-from cbir_ray.search.scan.plan import Scan, Settings, Stopwatch
+from cbir_ray.search.scan.plan import Scan
 from cbir_ray.search.scan.ranking import Windows
-from cbir_ray.slides import TileCache, open_slide
+from cbir_ray.search.scan.settings import Settings
+from cbir_ray.slides import TileCache, open_slide, tissue_mask
+from cbir_ray.slides.leukocytes import leukocyte_mask
 
 DATA = Path(os.environ.get("CBIR_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
 cv2.setNumThreads(1)
@@ -39,6 +45,7 @@ class Workload(NamedTuple):
     query: int
     rings: int
     images_per_task: int
+    find_mask: Callable
 
 
 class Target(NamedTuple):
@@ -47,8 +54,8 @@ class Target(NamedTuple):
 
 
 WORKLOADS = (
-    Workload("smears", 925, 1000, 1000, 100, 3, 16),
-    Workload("glomeruli", 32, 5024, 3504, 400, 10, 1),
+    Workload("smears", 925, 1000, 1000, 100, 3, 16, leukocyte_mask),
+    Workload("glomeruli", 32, 5024, 3504, 400, 10, 1, tissue_mask),
 )
 
 
@@ -95,19 +102,17 @@ def loop_seconds(work, paths, grid, clock):
     return np.mean(seconds)
 
 
-def search(matcher, blocks, paths):
-    stages, cache = Stopwatch(), TileCache(0)
-    found = [
-        matcher.search(block, open_slide(path, cache), None, stages)
-        for block, path in zip(blocks, paths, strict=True)
-    ]
-    return Windows.joined(found), stages
+def search(matcher, blocks, slides):
+    stages, cache, found = Stopwatch(), TileCache(0), []
+    for block, (path, mask) in zip(blocks, slides, strict=True):
+        found += matcher.search([block], open_slide(path, cache), mask, stages)
+    return Windows.joined(found), stages.seconds
 
 
-def run(work, paths, patch, pool=None, workers=1):
-    targets = [Target(Region.of(0, 0, work.width, work.height))] * len(paths)
+def run(work, slides, patch, pool=None, workers=1):
+    targets = [Target(Region.of(0, 0, work.width, work.height))] * len(slides)
     scan = Scan([patch], targets, Settings(rings=work.rings, overlap=0.9))
-    stages, running = Stopwatch(), set()
+    stages, running = Counter(), set()
 
     def collect(found, spent):
         scan.add(found)
@@ -115,7 +120,7 @@ def run(work, paths, patch, pool=None, workers=1):
 
     for start in range(0, len(scan.blocks), work.images_per_task):
         blocks = scan.blocks[start : start + work.images_per_task]
-        task = (scan.matcher, blocks, [paths[block.slide] for block in blocks])
+        task = (scan.matcher, blocks, [slides[block.slide] for block in blocks])
         if pool is None:
             collect(*search(*task))
             continue
@@ -126,16 +131,34 @@ def run(work, paths, patch, pool=None, workers=1):
                 collect(*future.result())
     for future in running:
         collect(*future.result())
-    with stages.stage("mean-shift"):
-        return scan.ranking.objects(), stages, scan.blocks[0].grid
+    return scan.ranking.objects(), stages, scan.blocks[0].grid
 
 
-def with_workers(work, paths, patch, workers):
+def with_workers(work, slides, patch, workers):
     with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
-        run(work, paths[: 3 * work.images_per_task], patch, pool, workers)
+        run(work, slides[: 3 * work.images_per_task], patch, pool, workers)
         started = time.perf_counter()
-        hits, _, _ = run(work, paths, patch, pool, workers)
+        hits, _, _ = run(work, slides, patch, pool, workers)
         return hits, time.perf_counter() - started
+
+
+def measure(work, paths, patch, busy):
+    clock = time.process_time if busy else time.perf_counter
+    whole = [(path, None) for path in paths]
+    masked = [(path, work.find_mask(open_slide(path), None)) for path in paths]
+    loop = loop_seconds(work, paths, run(work, whole[:1], patch)[2], clock) * len(paths)
+    print(f"{len(paths)} × {work.width} × {work.height} px, a {work.query} px query")
+    print(f"  the loop: {loop:.0f} s")
+    for name, slides in (("the scan", masked), ("without its ROI step", whole)):
+        started = clock()
+        stages = run(work, slides, patch)[1]
+        seconds = clock() - started
+        parts = ", ".join(f"{stage} {spent:.2f} s" for stage, spent in stages.items())
+        print(f"  {name}: {seconds:.2f} s, {loop / seconds:.0f}× (target 40×); {parts}")
+    if not busy:
+        (alone, one), (shared, two) = (with_workers(work, whole, patch, n) for n in (1, 2))
+        same = "the same" if all(map(np.array_equal, alone, shared)) else "DIFFERENT"
+        print(f"  1 worker {one:.2f} s, 2 {two:.2f} s: {one / two:.2f}× (target 1.8×), {same} hits")
 
 
 def main():
@@ -143,26 +166,10 @@ def main():
     parser.add_argument("--share", type=float, default=1, help="of each workload's images")
     parser.add_argument("--busy", action="store_true", help="use processor time, and one worker")
     args = parser.parse_args()
-    clock = time.process_time if args.busy else time.perf_counter
     for work in WORKLOADS:
         with tempfile.TemporaryDirectory() as folder:
-            paths, patch = assemble(work, max(round(work.images * args.share), 1), Path(folder))
-            grid = run(work, paths[:1], patch)[2]
-            loop = loop_seconds(work, paths, grid, clock) * len(paths)
-            started = clock()
-            hits, stages, _ = run(work, paths, patch)
-            seconds = clock() - started
-            print(f"{len(paths)} × {work.width} × {work.height} px, a {work.query} px query")
-            print(f"  loop {loop:.0f} s, scan {seconds:.2f} s: {loop / seconds:.0f}× (target 40×)")
-            print("  " + ", ".join(f"{name} {us / 1e6:.2f} s" for name, us in stages.items()))
-            if args.busy:
-                continue
-            (_, one), (shared, two) = (with_workers(work, paths, patch, n) for n in (1, 2))
-            same = all(map(np.array_equal, hits, shared))
-            print(
-                f"  one worker {one:.2f} s, two {two:.2f} s: {one / two:.2f}× (target 1.8×),"
-                f" {'the same' if same else 'DIFFERENT'} hits"
-            )
+            count = max(round(work.images * args.share), 1)
+            measure(work, *assemble(work, count, Path(folder)), args.busy)
 
 
 if __name__ == "__main__":

@@ -1,49 +1,22 @@
-"""A scan: its blocks, the search of one block, and the merging of their results."""
+"""A scan: its blocks, and the merging of their results."""
 
 import math
-import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from cbir_ray.errors import InvalidError
-from cbir_ray.features import cooc, gabor
-from cbir_ray.models.base import Profile, Region
+from cbir_ray.models.base import Region
 from cbir_ray.search.scan import windows
-from cbir_ray.search.scan.cascade import Cascade
-from cbir_ray.search.scan.patch import Patch, read_around
+from cbir_ray.search.scan.matcher import Block, Matcher
+from cbir_ray.search.scan.patch import Patch
 from cbir_ray.search.scan.ranking import Cap, Ranking, Windows
-from cbir_ray.slides import Mask, Slide
+from cbir_ray.search.scan.settings import Settings
 
-RINGS: dict[Profile, int] = {"blood": 3, "tissue": 10}
-OVERLAP = 0.75
-TEXTURES = {"gabor": gabor, "cooc": cooc}
-
-# A block takes at most about 250 MB and two seconds, and Gabor filters need the most of both.
-_BLOCK_SIDE = {"hah": 5120, "cooc": 5120, "gabor": 2304}
 _SHORTEST_SIDE = 8
 _LEAST_FLOOR = 64
 _MOST_WINDOWS = 40_000
-
-# Each block takes and frees some megabytes. glibc gives them back to the system every time, at a
-# third of a scan's cost, unless it has once freed something larger.
-np.empty(31 * 2**20, np.uint8)
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What a scan computes."""
-
-    method: Literal["hah", "gabor", "cooc"] = "hah"
-    rings: int = RINGS["tissue"]
-    overlap: float = OVERLAP
-    scales: tuple[float, ...] = (1,)
-    hits: int = 100
-    """How many objects to keep windows for. The paper's feedback works on the first 100."""
 
 
 class Target(Protocol):
@@ -53,63 +26,6 @@ class Target(Protocol):
     def bounds(self) -> Region: ...
     @property
     def mpp(self) -> float | None: ...
-
-
-class Block(NamedTuple):
-    """The unit of work: one size of window on one slide, or on a part of a large one."""
-
-    slide: int
-    example: int
-    grid: windows.Grid
-
-
-class Stopwatch(Counter[str]):
-    """The processor time spent in each stage, in microseconds."""
-
-    @contextmanager
-    def stage(self, name: str) -> Iterator[None]:
-        started = time.thread_time_ns()
-        yield
-        self[name] += (time.thread_time_ns() - started) // 1000
-
-
-class Matcher:
-    """All that a worker needs to search blocks. `bound` may be lowered, or not, at any time."""
-
-    def __init__(self, patches: Sequence[Patch], settings: Settings, floor: int) -> None:
-        self.method, self.floor, self.bound = settings.method, floor, math.inf
-        if self.method == "hah":
-            self._cascades = [Cascade(patch.inside, settings.rings) for patch in patches]
-        else:
-            describe = TEXTURES[self.method].describe
-            self._features = [describe(patch.pixels, patch.boxes)[0] for patch in patches]
-
-    def search(self, block: Block, slide: Slide, mask: Mask | None, clock: Stopwatch) -> Windows:
-        """The block's windows that pass every stage. With no mask, every window is a candidate."""
-        with clock.stage("ROI"):
-            grid, wanted = block.grid.trimmed(block.grid.of_interest(mask))
-        if not wanted.size:
-            return Windows.joined([])
-        texture, bound = TEXTURES.get(self.method), self.bound
-        with clock.stage("reading"):
-            margin = texture.MARGIN if texture else 0
-            pixels, area = read_around(slide, grid.extent, grid.shrink, margin)
-        grid = grid._replace(xs=grid.xs - area.x, ys=grid.ys - area.y)
-        if texture:
-            with clock.stage("texture"):
-                boxes = grid.boxes(wanted)
-                features = texture.describe(pixels, boxes)
-                distances = texture.distances(features, self._features[block.example])
-        else:
-            with clock.stage("coarse"):
-                survivors = self._cascades[block.example].coarse(
-                    pixels, grid, wanted, self.floor, bound
-                )
-            with clock.stage("fine"):
-                distances = self._cascades[block.example].fine(pixels, grid, survivors, bound)
-                boxes = survivors.boxes
-        boxes = (boxes + np.array([area.x, area.y, 0, 0])) * grid.shrink
-        return Windows(np.full(len(boxes), block.slide), boxes, distances).take(distances <= bound)
 
 
 class Scan:
@@ -155,7 +71,7 @@ class Scan:
 
 
 def _grids(patch: Patch, slide: Target, settings: Settings) -> Iterator[windows.Grid]:
-    zoom, side = patch.zoom(slide.mpp), _BLOCK_SIDE[settings.method]
+    zoom, side = patch.zoom(slide.mpp), settings.block_side
     for scale in sorted(set(settings.scales)):
         width, height = patch.box.width * zoom * scale, patch.box.height * zoom * scale
         yield from windows.blocks(slide.bounds, width, height, settings.overlap, zoom, side)

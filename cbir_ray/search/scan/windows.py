@@ -50,6 +50,9 @@ class Grid(NamedTuple):
         rows, columns = wanted.any(axis=1), wanted.any(axis=0)
         return self._replace(xs=self.xs[columns], ys=self.ys[rows]), wanted[rows][:, columns]
 
+    def moved(self, across: int, down: int) -> "Grid":
+        return self._replace(xs=self.xs + across, ys=self.ys + down)
+
     @property
     def extent(self) -> Region:
         """The area that the windows cover, in the grid's own pixels."""

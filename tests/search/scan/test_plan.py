@@ -7,9 +7,11 @@ import pytest
 
 from cbir_ray.errors import InvalidError
 from cbir_ray.models.base import Region
+from cbir_ray.search.scan.matcher import Stopwatch
 from cbir_ray.search.scan.patch import Patch
-from cbir_ray.search.scan.plan import Scan, Settings, Stopwatch
+from cbir_ray.search.scan.plan import Scan
 from cbir_ray.search.scan.ranking import Cap
+from cbir_ray.search.scan.settings import Settings
 from cbir_ray.slides import open_slide
 
 QUERY = Region.of(40, 30, 40, 40)
@@ -32,7 +34,7 @@ def slides(tmp_path_factory):
 
 def finish(scan, slides, order=1, matcher=None):
     for block in scan.blocks[::order]:
-        scan.add((matcher or scan.matcher).search(block, slides[block.slide], None, Stopwatch()))
+        scan.add(*(matcher or scan.matcher).search([block], slides[block.slide], None, Stopwatch()))
     return scan.ranking.objects()
 
 
@@ -69,6 +71,15 @@ def test_neither_the_order_of_blocks_nor_a_stale_bound_changes_the_answer(slides
     assert len(first.slides) >= min(hits, 2 if caps else 50)
     for other in (finish(scans[1], slides, -1), finish(scans[2], slides, matcher=stale)):
         assert all(map(np.array_equal, first, other))
+
+
+@pytest.mark.parametrize("method", ["hah", "gabor", "cooc"])
+def test_blocks_that_share_their_pixels_give_what_they_would_alone(slides, method):
+    scan = start(slides[:1], method=method, scales=(0.5, 1, 2))
+    together = scan.matcher.search(scan.blocks, slides[0], None, Stopwatch())
+    for block, found in zip(scan.blocks, together, strict=True):
+        (alone,) = scan.matcher.search([block], slides[0], None, Stopwatch())
+        assert all(map(np.array_equal, found, alone))
 
 
 def test_a_sliver_is_refused():
