@@ -62,11 +62,17 @@ def _responses(grey: Floats, frequency: float) -> Iterator[tuple[int, Floats]]:
             for part in (math.cos(angle), math.sin(angle))
         )
         cos_cos, cos_sin, sin_cos, sin_sin = (
-            cv2.sepFilter2D(grey, -1, x.copy(), y.copy(), borderType=cv2.BORDER_REFLECT)
+            np.asarray(cv2.sepFilter2D(grey, -1, x.copy(), y.copy(), borderType=cv2.BORDER_REFLECT))
             for x in (across.real, across.imag)
             for y in (down.real, down.imag)
         )
-        yield direction, np.asarray(cv2.magnitude(cos_cos - sin_sin, sin_cos + cos_sin))
+        yield direction, _magnitude(cos_cos - sin_sin, sin_cos + cos_sin)
         if 0 < direction < DIRECTIONS // 2:
-            mirrored = cv2.magnitude(cos_cos + sin_sin, sin_cos - cos_sin)
-            yield DIRECTIONS - direction, np.asarray(mirrored)
+            yield DIRECTIONS - direction, _magnitude(cos_cos + sin_sin, sin_cos - cos_sin)
+
+
+def _magnitude(real: Floats, imaginary: Floats) -> Floats:
+    # The last bit of cv2.magnitude varies with where in memory its arrays lie.
+    real *= real
+    real += np.square(imaginary, out=imaginary)
+    return np.sqrt(real, out=real)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from cbir_ray.arrays import Bools, Boxes, Ints
@@ -37,13 +38,17 @@ class Grid(NamedTuple):
 
     def of_interest(self, mask: Mask | None) -> Bools:
         """ROI localisation: the windows whose middle, half as wide and high, is on the mask."""
-        every = np.ones((len(self.ys), len(self.xs)), bool)
         if mask is None:
-            return every
-        middles = self.boxes(every) * self.shrink
-        middles[:, :2] += middles[:, 2:] // 4
-        middles[:, 2:] -= middles[:, 2:] // 4 * 2
-        return mask.coverage(middles).reshape(every.shape) >= _LEAST_COVERAGE
+            return np.ones((len(self.ys), len(self.xs)), bool)
+        step, (rows, columns) = mask.step / self.shrink, mask.cells.shape
+        left, right = _middle_cells(self.xs, self.width, step, columns)
+        top, bottom = _middle_cells(self.ys, self.height, step, rows)
+        # Summing only this block's cells keeps a whole smear's mask from growing fourfold.
+        cells = mask.cells[top[0] : bottom[-1], left[0] : right[-1]]
+        sums = np.asarray(cv2.integral(cells.astype(np.uint8)))
+        bands = sums[bottom - top[0]] - sums[top - top[0]]
+        inside = bands[:, right - left[0]] - bands[:, left - left[0]]
+        return np.asarray(inside >= _LEAST_COVERAGE * np.outer(bottom - top, right - left))
 
     def trimmed(self, wanted: Bools) -> tuple["Grid", Bools]:
         """Drop the rows and columns that have no wanted window."""
@@ -95,3 +100,10 @@ def _positions(
     positions = np.append(np.arange(first, last, stride), last)
     most = min(_BLOCK_WINDOWS, (block_side - size) // stride + 1)
     return np.array_split(positions, -(-len(positions) // most))
+
+
+def _middle_cells(starts: Ints, size: int, step: float, count: int) -> tuple[Ints, Ints]:
+    """The first mask cell under each window's middle half, and the one after the last."""
+    first = np.floor((starts + size / 4) / step).clip(0, count - 1)
+    after = np.ceil((starts + size * 3 / 4) / step).clip(first + 1, count)
+    return first.astype(np.int64), after.astype(np.int64)
