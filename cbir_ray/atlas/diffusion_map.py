@@ -1,5 +1,6 @@
 """The diffusion map: coordinates in which a random walk between similar patches moves slowly."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,12 +34,8 @@ class DiffusionMap:
             out=np.zeros_like(self.eigenvectors),
             where=self.eigenvalues > 0,
         ).astype(np.float32)
-        places = [np.empty((0, len(self.eigenvalues)))]
-        for distances in self._distances.to(signatures):
-            # The shift cancels in the division, and keeps a far patch from giving 0 / 0.
-            weights = np.exp((distances.min(axis=1, keepdims=True) - distances) / self.epsilon)
-            places.append(weights @ scaled / weights.sum(axis=1, keepdims=True))
-        return np.concatenate(places)
+        rows = kernel_rows(self._distances, signatures, self.epsilon)
+        return np.concatenate([block @ scaled for block in rows], dtype=np.float64)
 
     @cached_property
     def _distances(self) -> Distances:
@@ -57,9 +54,17 @@ def embed(
     return fitted, fitted.place(signatures)
 
 
+def kernel_rows(references: Distances, signatures: Floats, epsilon: float) -> Iterator[Floats]:
+    """Yield exp(−D / ε) from each signature to the references, each row divided by its sum."""
+    for distances in references.to(signatures):
+        # The shift cancels in the division, and keeps a far patch from giving 0 / 0.
+        weights = np.exp((distances.min(axis=1, keepdims=True) - distances) / epsilon)
+        yield weights / weights.sum(axis=1, keepdims=True)
+
+
 def _fit(signatures: Floats, measure: Measure, dimensions: int) -> DiffusionMap:
     kernel = Distances(signatures, measure).within()
-    epsilon = _median_distance(kernel)
+    epsilon = median_distance(kernel)
     np.exp(np.divide(kernel, -epsilon, out=kernel), out=kernel)
     # The row-normalised kernel has the eigenvalues of this symmetric one, which is far easier.
     degrees = kernel.sum(axis=1, dtype=np.float64)
@@ -76,7 +81,7 @@ def _fit(signatures: Floats, measure: Measure, dimensions: int) -> DiffusionMap:
     return DiffusionMap(signatures, measure, epsilon, values, vectors)
 
 
-def _median_distance(distances: Floats) -> float:
+def median_distance(distances: Floats) -> float:
     """The median over distinct pairs, or over those that differ where most are the same."""
     pairs = np.concatenate([row[:number] for number, row in enumerate(distances)])
     floor = _NEGLIGIBLE * max(float(pairs.max(initial=0)), 1)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cbir_ray.annotations.shapes import Annotation, path_lengths
-from cbir_ray.arrays import Doubles
+from cbir_ray.arrays import Boxes, Doubles
 from cbir_ray.atlas.stereology import centred_start, grid
 
 GRID_NOTE = "grid seed"
@@ -33,6 +33,8 @@ def marks_of(annotations: Sequence[Annotation], side: float) -> Iterator[Mark]:
     gives a patch every `side` pixels, and an outline is filled with patches.
     """
     grid_points = np.array([each.centre for each in annotations if GRID_NOTE in each.notes])
+    outlines = [each for each in annotations if each.kind == "outline" and each.label]
+    extents = np.array([each.region.box for each in outlines], np.int64)
     for annotation in annotations:
         if annotation.label is None:
             continue
@@ -43,6 +45,8 @@ def marks_of(annotations: Sequence[Annotation], side: float) -> Iterator[Mark]:
         else:
             points = _filling(annotation, side)
         counted = len(points) == 1 and (annotation.kind != "outline" or annotation.area <= side**2)
+        if annotation.kind == "outline" and len(points) > 1:
+            points = _outside_inner_outlines(points, annotation, outlines, extents)
         for x, y in points.tolist():
             yield Mark(x, y, annotation.label, counted or GRID_NOTE in annotation.notes)
 
@@ -74,6 +78,19 @@ def _filling(outline: Annotation, side: float) -> Doubles:
     return mostly_inside if len(mostly_inside) else _innermost(outline, side)
 
 
+def _outside_inner_outlines(
+    points: Doubles, outline: Annotation, outlines: Sequence[Annotation], extents: Boxes
+) -> Doubles:
+    """Where outlines of two types overlap, as necrosis within a tumour, the smaller one stands."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    near = ((extents[:, :2] <= high) & (extents[:, :2] + extents[:, 2:] >= low)).all(axis=1)
+    area = outline.area
+    for other in (outlines[number] for number in np.flatnonzero(near)):
+        if other.label != outline.label and other.area < area:
+            points = points[~other.contains(points)]
+    return points
+
+
 def _innermost(outline: Annotation, side: float) -> Doubles:
     """The best single patch for an outline that is small, thin or hollow."""
     offsets = np.array([(x, y) for x in range(-8, 9) for y in range(-8, 9)]) / 17
@@ -82,9 +99,8 @@ def _innermost(outline: Annotation, side: float) -> Doubles:
     points = points[outline.contains(points)]
     if not len(points):
         return outline.vertices[:1]
-    if outline.region.side <= 2 * side:
-        return points[:1]
-    return points[[_share_inside(outline, points, side).argmax()]]
+    is_small = outline.region.side <= 2 * side
+    return np.array([points[0 if is_small else _share_inside(outline, points, side).argmax()]])
 
 
 def _share_inside(outline: Annotation, points: Doubles, side: float) -> Doubles:

@@ -26,7 +26,8 @@ def signature(patch: Pixels) -> Floats:
         [
             np.bincount(np.arange(span) * BINS // span, row[:span], BINS)
             for row, span in zip(counts, _SPANS, strict=True)
-        ]
+        ],
+        np.float64,
     )
     return _statistics(histograms).astype(np.float32).ravel()
 

@@ -23,7 +23,7 @@ MAX_GRID_POINTS = 1_000_000
 _SURVEY_STEPS = ((STEP / PATCH, 100), (1.0, 12), (0.5, 1), (0.25, 1))
 
 
-def random_start(step: float, seed: int) -> Doubles:
+def random_start(step: float, seed: int | list[int]) -> Doubles:
     """Where the first point falls: anywhere within one step, so every place has an equal chance."""
     return np.floor(np.random.default_rng(seed).random(2) * step)
 

@@ -45,3 +45,11 @@ def test_a_thin_hollow_outline_gives_a_point_on_it():
 
 def test_a_whole_slide_outline_gives_a_bounded_sample():
     assert 300 < len(places(Annotation("outline", corners(0, 0, 65000, 43000), label="x"))) <= 400
+
+
+def test_an_outline_within_another_takes_its_place():
+    tumour = Annotation("outline", corners(0, 0, 300, 300), label="tumour")
+    necrosis = Annotation("outline", corners(100, 100, 100, 100), label="necrosis")
+    marks = list(marks_of([tumour, necrosis], 100))
+    assert len(marks) == 9
+    assert [mark.label for mark in marks if (mark.x, mark.y) == (150, 150)] == ["necrosis"]

@@ -1,0 +1,34 @@
+"""A patch's signature from the library's encoder: its maps, averaged over the patch."""
+
+import numpy as np
+
+from cbir_ray.arrays import Floats, Pixels
+from cbir_ray.features.encoders.choices import COLOUR_TEXTURE, DEFAULT
+from cbir_ray.features.encoders.encoder import Encoder
+from cbir_ray.features.recipe import HISTOGRAMS
+
+# Beside a network the histograms are left out: they tell patients' stains apart better than types.
+_GROUPS = {DEFAULT: ("gist",), COLOUR_TEXTURE: HISTOGRAMS}
+
+
+def encoded_side(patch: int) -> int:
+    """The size at which patches are encoded. The paper's, 400 px at 20×, come to 0.9 µm/px."""
+    return min(max(-(-patch // 32) * 32, 128), 224)
+
+
+def dense_signature(patch: Pixels, encoder: Encoder, name: str) -> Floats:
+    """Average each map over the patch as it is and turned by 90°: tissue has no upright."""
+    groups = _GROUPS.get(name, ("network",))
+    views = [encoder.encode(np.ascontiguousarray(v), groups) for v in (patch, np.rot90(patch))]
+    means = [np.concatenate([view[group].mean(axis=(0, 1)) for group in groups]) for view in views]
+    return np.asarray(np.mean(means, axis=0), np.float32)
+
+
+def restained(patch: Pixels, seed: int) -> Pixels:
+    """The same tissue, mirrored, as another laboratory might have stained it."""
+    random = np.random.default_rng(seed)
+    densities = np.exp(random.normal(0, 0.35) + random.normal(0, 0.2, 3)).astype(np.float32)
+    colours = (patch[:, ::-1] / np.float32(255)) ** densities
+    grey = colours.mean(axis=2, keepdims=True)
+    colours = grey + (colours - grey) * np.float32(np.exp(random.normal(0, 0.3)))
+    return np.asarray((colours * 255).clip(0, 255), np.uint8)

@@ -1,0 +1,124 @@
+"""An atlas as numbers: labelled signatures in, reference patches and their map out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cbir_ray.arrays import Bools, Doubles, Floats, Ints
+from cbir_ray.atlas.classification import Classifier, choose_voters, fit_classifier, reach
+from cbir_ray.atlas.decimation import decimate
+from cbir_ray.atlas.diffusion_map import DiffusionMap, embed
+from cbir_ray.atlas.distances import Distances, Measure
+from cbir_ray.atlas.metric import Metric, learn_metric
+
+NEIGHBOURS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Every labelled patch. Types and slides are numbers."""
+
+    signatures: Floats
+    types: Ints
+    slides: Ints
+    restained: Ints | None = None
+    """For dense signatures, the patches that were also restained; None for the paper's."""
+    stain_shifts: Floats | None = None
+    """How the signature of each of those changed."""
+
+    def only(self, wanted: Bools) -> "Examples":
+        restained, shifts = self.restained, self.stain_shifts
+        if restained is not None and shifts is not None:
+            stay = wanted[restained]
+            restained, shifts = (wanted.cumsum() - 1)[restained[stay]], shifts[stay]
+        parts = self.signatures[wanted], self.types[wanted], self.slides[wanted]
+        return Examples(*parts, restained, shifts)
+
+
+class Verdicts(NamedTuple):
+    """What an atlas makes of new patches: a row for each."""
+
+    types: Ints
+    strangeness: Doubles
+    """Above 1 for a patch that is unlike any type."""
+    places: Doubles
+    neighbours: Ints
+    distances: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class References:
+    """The patches that an atlas keeps, and all that is fitted to them."""
+
+    signatures: Floats
+    types: Ints
+    metric: Metric | None
+    """None for the paper's signatures, which have the paper's distance."""
+    reach: float
+    map: DiffusionMap
+    places: Doubles
+    classifier: Classifier
+
+    @classmethod
+    def fit(cls, signatures: Floats, types: Ints, metric: Metric | None, reach: float) -> Self:
+        vectors, measure, voters = (
+            in_metric(signatures, metric),
+            measure_of(metric),
+            choose_voters(types),
+        )
+        classifier = fit_classifier(vectors[voters], types[voters], measure)
+        return cls(signatures, types, metric, reach, *embed(vectors, measure), classifier)
+
+    def only(self, wanted: Bools) -> Self:
+        """Fit the map and the classifier again, to some of the references."""
+        return self.fit(self.signatures[wanted], self.types[wanted], self.metric, self.reach)
+
+    def judge(self, signatures: Floats) -> Verdicts:
+        """Classify one or more new patches and place them on the map, which stays as it is."""
+        vectors = in_metric(signatures, self.metric)
+        neighbours, distances = [], []
+        for block in self._in_metric.to(vectors):
+            neighbours.append(np.argsort(block, axis=1, kind="stable")[:, :NEIGHBOURS].copy())
+            distances.append(np.take_along_axis(block, neighbours[-1], axis=1))
+        # The metric discounts colour, which is often just what gives a foreign patch away.
+        gaps = np.concatenate([block.min(axis=1) for block in self._as_measured.to(signatures)])
+        return Verdicts(
+            self.classifier.likeliest(vectors),
+            gaps.astype(np.float64) / self.reach,
+            self.map.place(vectors),
+            np.vstack(neighbours),
+            np.vstack(distances),
+        )
+
+    @cached_property
+    def _in_metric(self) -> Distances:
+        return Distances(in_metric(self.signatures, self.metric), measure_of(self.metric))
+
+    @cached_property
+    def _as_measured(self) -> Distances:
+        return Distances(self.signatures, "euclidean") if self.metric else self._in_metric
+
+
+def build(examples: Examples, keep: int) -> tuple[References, Ints]:
+    """Keep up to `keep` patches of each type. Also return which of the examples those are."""
+    signatures, types = examples.signatures, examples.types
+    shifts = examples.stain_shifts
+    metric = None if shifts is None else learn_metric(signatures, types, shifts)
+    kept = np.concatenate(
+        [
+            members[decimate(in_metric(signatures[members], metric), measure_of(metric), keep)]
+            for members in (np.flatnonzero(types == number) for number in np.unique(types))
+        ]
+    )
+    furthest = reach(signatures, types, examples.slides, kept, measure_of(metric))
+    return References.fit(signatures[kept], types[kept], metric, furthest), kept
+
+
+def in_metric(signatures: Floats, metric: Metric | None) -> Floats:
+    return metric.apply(signatures) if metric else signatures
+
+
+def measure_of(metric: Metric | None) -> Measure:
+    return "euclidean" if metric else "kullback-leibler"

@@ -1,0 +1,52 @@
+"""Accuracy on patches whose whole case was held out of the atlas."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cbir_ray.arrays import Ints
+from cbir_ray.atlas.references import Examples, build
+from cbir_ray.models.atlases import AtlasReport, HeldOut
+
+FOLDS = 5
+
+
+def held_out_report(
+    examples: Examples, groups: Ints, types: Sequence[str], keep: int, held_out: HeldOut
+) -> AtlasReport | None:
+    """Build an atlas without each fold of `groups` in turn, and try it on that fold.
+
+    Return None if no type occurs in two groups, so that nothing can be tried.
+    """
+    folds = _folds(groups, examples.types)
+    confusion, unlike = np.zeros((len(types), len(types)), np.int64), 0
+    for fold in np.unique(folds):
+        tried = (folds == fold) & np.isin(examples.types, examples.types[folds != fold])
+        if tried.any():
+            references, _ = build(examples.only(folds != fold), keep)
+            verdicts = references.judge(examples.signatures[tried])
+            np.add.at(confusion, (examples.types[tried], verdicts.types), 1)
+            unlike += int((verdicts.strangeness > 1).sum())
+    totals = confusion.sum(axis=1)
+    if not totals.any():
+        return None
+    return AtlasReport(
+        held_out=held_out,
+        folds=len(np.unique(folds)),
+        patches=int(totals.sum()),
+        accuracy=confusion.trace() / totals.sum(),
+        balanced_accuracy=(confusion.diagonal()[totals > 0] / totals[totals > 0]).mean(),
+        unlike=unlike / totals.sum(),
+        types=list(types),
+        confusion=confusion.tolist(),
+        untestable=[name for name, total in zip(types, totals, strict=True) if not total],
+    )
+
+
+def _folds(groups: Ints, types: Ints) -> Ints:
+    """Deal the groups out in order of their main type, so that a type's groups fall apart."""
+    _, groups = np.unique(groups, return_inverse=True)
+    counts = np.zeros((groups.max() + 1, types.max() + 1), np.int64)
+    np.add.at(counts, (groups, types), 1)
+    turns = np.argsort(np.argsort(counts.argmax(axis=1), kind="stable"))
+    return np.asarray(turns[groups] % FOLDS, np.int64)

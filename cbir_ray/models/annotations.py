@@ -1,0 +1,61 @@
+"""Regions going to and coming from QuPath, ImageScope and spreadsheets."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from cbir_ray.models.base import Model, Region, Text
+from cbir_ray.models.search import Hit
+
+ShapeFormat = Literal["geojson", "xml", "csv"]
+"""QuPath GeoJSON, ImageScope XML or a table."""
+ExportFormat = Literal["geojson", "xml", "csv", "png", "training"]
+
+MAX_EXPORTED_HITS = 200_000
+
+
+class Export(Model):
+    """A request to write a session's hits and labels as a file."""
+
+    format: ExportFormat
+    """`png` is a contact sheet, and `training` a zip of the labelled crops with a manifest.
+
+    GeoJSON and XML describe one slide each, so several slides come as a zip.
+    """
+    hits: list[Hit] = Field(default=[], max_length=MAX_EXPORTED_HITS)
+    """Hits as a query, feedback or find-all returned them. They get the class `hit`."""
+    labels: bool = True
+    """Whether to add the session's labels, which get the classes `right` and `wrong`."""
+
+
+class AnnotationFile(Model):
+    """QuPath GeoJSON, ImageScope XML, or a CSV table with the columns `x` and `y`."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    name: Text
+    data: bytes = Field(repr=False)
+    """The file, as base64 in JSON."""
+    slide: Text | None = None
+    """The slide that it was drawn on, where neither its name nor its content says so."""
+
+
+class Import(AnnotationFile):
+    """A request to turn a file's shapes into regions."""
+
+    point_size: int | None = Field(default=None, ge=8, le=100_000)
+    """The side of the box round a point or a short line: twice the smallest window unless given."""
+
+
+class ImportedRegion(Model):
+    """The box round one shape, ready to be a query or a label."""
+
+    slide: str
+    region: Region
+    label: str | None
+    """The class in QuPath, the layer in ImageScope."""
+    name: str | None
+
+
+class ImportedRegions(Model):
+    regions: list[ImportedRegion]
