@@ -14,6 +14,7 @@ from cbir_ray.models.sessions import (
     FindAll,
     HeatMap,
     Label,
+    Labelling,
     Naming,
     Session,
     SessionList,
@@ -22,19 +23,28 @@ from cbir_ray.models.sessions import (
 
 _ONE = "/v1/sessions/{session}"
 FEEDBACK = Endpoint("POST", f"{_ONE}/feedback", Feedback, Answer, "sessions:feedback")
-FIND_ALL = Endpoint("POST", f"{_ONE}/find-all", FindAll, Counts, "sessions:find_all")
-HEAT_MAP = Endpoint("GET", f"{_ONE}/heat-map", HeatMap, File, "sessions:heat_map")
+LABEL = Endpoint("POST", f"{_ONE}/labels", Labelling, Session, "sessions:label")
+FIND_ALL = Endpoint("POST", f"{_ONE}/find-all", FindAll, Counts, "counting:find_all")
+HEAT_MAP = Endpoint("GET", f"{_ONE}/heat-map", HeatMap, File, "counting:heat_map")
 SESSION = Endpoint("GET", _ONE, Nothing, Session, "sessions:show")
 NAME_SESSION = Endpoint("PATCH", _ONE, Naming, Session, "sessions:rename")
 REMOVE_SESSION = Endpoint("DELETE", _ONE, Nothing, Nothing, "sessions:remove", admin=True)
 SESSIONS = Endpoint("GET", "/v1/sessions", Nothing, SessionList, "sessions:saved")
+
+Labels = Mapping[str, bool | None] | Iterable[Label | Mapping[str, Any]]
+
+
+def _label_fields(labels: Labels) -> list[Any]:
+    if isinstance(labels, Mapping):
+        return [{"hit": hit, "relevant": relevant} for hit, relevant in labels.items()]
+    return [place_fields(label) for label in labels]
 
 
 class SessionCalls(Caller):
     def feedback(
         self,
         session: str,
-        labels: Mapping[str, bool | None] | Iterable[Label | Mapping[str, Any]] = (),
+        labels: Labels = (),
         *,
         top: int = 20,
         within: Within | None = None,
@@ -43,10 +53,12 @@ class SessionCalls(Caller):
 
         `labels` maps hit ids to True, False or None (take back), or is a list of `Label`s.
         """
-        if isinstance(labels, Mapping):
-            labels = [{"hit": hit, "relevant": relevant} for hit, relevant in labels.items()]
-        request = parse(Feedback, labels=list(map(place_fields, labels)), top=top, within=within)
+        request = parse(Feedback, labels=_label_fields(labels), top=top, within=within)
         return self.call(FEEDBACK, request, session=session)
+
+    def label(self, session: str, labels: Labels) -> Session:
+        """Add labels without searching again."""
+        return self.call(LABEL, parse(Labelling, labels=_label_fields(labels)), session=session)
 
     def find_all(self, session: str, *, within: Within | None = None) -> Counts:
         """Mark and count every match of the session's model, which needs labels of both kinds."""

@@ -27,10 +27,15 @@ class Label(Model):
         return self
 
 
-class Feedback(Model):
-    """Labels to add to a session. With none, the current page comes back."""
+class Labelling(Model):
+    """Labels to add to a session. The latest for a place stands."""
 
     labels: list[Label] = Field(default=[], max_length=limits.MAX_LABELS_PER_CALL)
+
+
+class Feedback(Labelling):
+    """Labels to add before the next page is found. With none, the current page comes back."""
+
     top: Top = 20
     within: Within | None = None
     """Search these slides, for this page, in place of those that the query named."""

@@ -12,6 +12,8 @@ from cbir_ray.store.records import SlideRecord, Snapshot
 
 if TYPE_CHECKING:
     from cbir_ray.indexing.batch import Batch, Encoded, Progress
+    from cbir_ray.models.status import Cluster
+    from cbir_ray.service.job_queue import Jobs
     from cbir_ray.service.peers import Peers
     from cbir_ray.service.session_models import SessionModels
 
@@ -77,3 +79,6 @@ class Backend:
     sessions: "SessionModels"
     user: str | None = None
     """The name of the caller's token, if there is one."""
+    admin: bool = True
+    jobs: "Jobs | None" = None
+    cluster: "Callable[[], Cluster] | None" = None

@@ -159,7 +159,7 @@ class Jobs:
         return {"answer": handler("scan:job")(backend, request.query, report)}
 
     def _index(self, entry: _Entry, request: Indexing) -> IndexReport:
-        from cbir_ray.indexing.indexer import index
+        from cbir_ray.service.indexer import index
 
         def progress(share: float, slide: str) -> None:
             self._advance(entry, share, slide=slide or None)

@@ -28,12 +28,13 @@ _IDLE_SESSIONS_KEPT = timedelta(days=30)
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS state (
-    one INTEGER PRIMARY KEY CHECK (one = 1), revision INTEGER NOT NULL, encoder TEXT, space TEXT);
-INSERT OR IGNORE INTO state VALUES (1, 0, NULL, NULL);
-CREATE TABLE IF NOT EXISTS slides (id TEXT PRIMARY KEY, record TEXT NOT NULL);
+    one INTEGER PRIMARY KEY CHECK (one = 1), revision INTEGER NOT NULL, encoder TEXT);
+INSERT OR IGNORE INTO state VALUES (1, 0, NULL);
+CREATE TABLE IF NOT EXISTS slides (
+    id TEXT PRIMARY KEY, key TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS sessions (
     id TEXT PRIMARY KEY, name TEXT UNIQUE, created TEXT NOT NULL, author TEXT,
-    keys TEXT NOT NULL, query TEXT NOT NULL);
+    keys TEXT NOT NULL, record TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS labels (
     session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE, hit TEXT NOT NULL,
     slide TEXT NOT NULL, relevant INTEGER NOT NULL, author TEXT, PRIMARY KEY (session, hit));
@@ -105,26 +106,21 @@ class Catalog:
 
     def snapshot(self) -> Snapshot:
         with self._reading() as db:
-            revision, encoder, space = db.execute(
-                "SELECT revision, encoder, space FROM state"
-            ).fetchone()
+            revision, encoder = db.execute("SELECT revision, encoder FROM state").fetchone()
             if self._snapshot is None or self._snapshot.revision != revision:
                 rows = db.execute("SELECT id, record FROM slides ORDER BY id")
                 slides = {name: SlideRecord.model_validate_json(text) for name, text in rows}
-                self._snapshot = Snapshot(revision, encoder, space, slides)
+                self._snapshot = Snapshot(revision, encoder, slides)
             return self._snapshot
 
-    def publish(
-        self, slides: Sequence[SlideRecord], *, encoder: str | None = None, space: str | None = None
-    ) -> None:
-        """Add or replace slides, and with them set the library's encoder or space if given."""
+    def publish(self, slides: Sequence[SlideRecord], encoder: str | None = None) -> None:
+        """Add slides, replacing those of the same id or key, and set the library's encoder if it is given."""
         with self._writing() as db:
-            rows = [(slide.id, slide.model_dump_json()) for slide in slides]
-            db.executemany("INSERT OR REPLACE INTO slides VALUES (?, ?)", rows)
+            rows = [(slide.id, slide.key, slide.model_dump_json()) for slide in slides]
+            db.executemany("INSERT OR REPLACE INTO slides VALUES (?, ?, ?)", rows)
             db.execute(
-                "UPDATE state SET revision = revision + 1, encoder = coalesce(?, encoder),"
-                " space = coalesce(?, space)",
-                (encoder, space),
+                "UPDATE state SET revision = revision + 1, encoder = coalesce(?, encoder)",
+                (encoder,),
             )
 
     def remove_slide(self, slide: SlideRecord) -> list[str]:
@@ -132,10 +128,7 @@ class Catalog:
         with self._writing() as db:
             db.execute("DELETE FROM slides WHERE id = ?", (slide.id,))
             db.execute("UPDATE state SET revision = revision + 1")
-            db.execute(
-                "UPDATE state SET encoder = NULL, space = NULL"
-                " WHERE NOT EXISTS (SELECT 1 FROM slides)"
-            )
+            db.execute("UPDATE state SET encoder = NULL WHERE NOT EXISTS (SELECT 1 FROM slides)")
             rows = db.execute(
                 "SELECT session FROM labels WHERE instr(hit, :key) = 1 UNION"
                 " SELECT id FROM sessions WHERE instr(keys, :key)"
@@ -145,17 +138,17 @@ class Catalog:
             return [session for (session,) in rows]
 
     def add_session(self, session: SessionRecord) -> None:
-        query = session.query.model_dump_json(exclude_none=True)
+        text = session.model_dump_json(exclude_none=True, include={"query", "first_hits"})
         row = (session.id, session.created.isoformat(), session.author, json.dumps(session.keys))
         with self._writing(flush=False) as db:
-            db.execute("INSERT OR IGNORE INTO sessions VALUES (?, NULL, ?, ?, ?, ?)", (*row, query))
+            db.execute("INSERT OR IGNORE INTO sessions VALUES (?, NULL, ?, ?, ?, ?)", (*row, text))
 
     def session(self, session: str) -> tuple[SessionRecord, list[LabelRecord]]:
         """Look a session up by its id or its name. Its labels come oldest first."""
         with self._reading() as db:
             found = self._find(db, session)
-            name, created, author, keys, query = db.execute(
-                "SELECT name, created, author, keys, query FROM sessions WHERE id = ?", (found,)
+            name, created, author, keys, text = db.execute(
+                "SELECT name, created, author, keys, record FROM sessions WHERE id = ?", (found,)
             ).fetchone()
             record = SessionRecord(
                 id=found,
@@ -163,7 +156,7 @@ class Catalog:
                 created=created,
                 author=author,
                 keys=json.loads(keys),
-                query=json.loads(query),
+                **json.loads(text),
             )
             return record, self._labels(db, found)
 
@@ -230,7 +223,9 @@ class Catalog:
 
     @staticmethod
     def _find(db: sqlite3.Connection, session: str) -> str:
-        row = db.execute("SELECT id FROM sessions WHERE id = ?1 OR name = ?1", (session,)).fetchone()
+        row = db.execute(
+            "SELECT id FROM sessions WHERE id = ?1 OR name = ?1", (session,)
+        ).fetchone()
         if row is None:
             raise NotFoundError(f"There is no session {session!r}.")
         return str(row[0])

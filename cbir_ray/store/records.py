@@ -2,21 +2,28 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from cbir_ray.errors import NotFoundError
+from pydantic import Field
+
+from cbir_ray import limits
+from cbir_ray.errors import InvalidError, NotFoundError, TooLargeError
+from cbir_ray.features.encoders.choices import COLOUR_TEXTURE
+from cbir_ray.features.recipe import CELL, SIDES
 from cbir_ray.models.base import Model, Profile, Region
-from cbir_ray.models.search import Query
+from cbir_ray.models.search import Hit, Query
 
 
 class SlideRecord(Model):
     """One indexed slide."""
 
     id: str
+    key: str
+    """Names this slide's content. Labels use it, so it outlives moves and re-indexing."""
     path: str
     fingerprint: str
     """Identifies the content, wherever the file is."""
@@ -39,13 +46,24 @@ class SlideRecord(Model):
     """The name of the index file that turns its maps into encoder values; None with no tissue."""
     cells: int
     damaged_tiles: int
+    windows: int = 0
     space: str | None = None
     """The space that its codes are in, or None while it has none."""
 
-    @cached_property
-    def key(self) -> str:
-        """Names this content under this id. Labels use it, so it outlives re-indexing."""
-        return hashlib.sha256(f"{self.id}\0{self.fingerprint}".encode()).hexdigest()[:12]
+    @property
+    def codes(self) -> str | None:
+        """The name of the index file with its windows' codes."""
+        return self.space and f"codes/{self.maps.split('/')[1]}-{self.space.split('/')[1]}"
+
+    @property
+    def index_files(self) -> set[str]:
+        """Every index file that searching this slide reads."""
+        return {name for name in (self.maps, self.basis, self.space, self.codes) if name}
+
+    @property
+    def smallest(self) -> float:
+        """The side of its smallest window, in level-0 pixels."""
+        return self.scales[0] * SIDES[0] * CELL
 
     @property
     def extent(self) -> Region:
@@ -54,7 +72,23 @@ class SlideRecord(Model):
     @property
     def cloud(self) -> bool:
         """Whether the slide may leave the premises, which only its `cloud` tag can allow."""
-        return self.tags.get("cloud", "").lower() in ("yes", "true", "1")
+        return allows_cloud(self.tags)
+
+    def part_of(self, region: Region) -> Region:
+        """The part of a region that lies on the slide: a box drawn at an edge often overhangs."""
+        if max(region.width, region.height) > limits.MAX_REGION_SIDE:
+            raise TooLargeError(f"A region's side is at most {limits.MAX_REGION_SIDE:,} pixels.")
+        inside = region.clipped_to(self.extent)
+        if inside is None:
+            raise InvalidError(
+                f"The region {region.box} lies off the slide {self.id!r}, which is "
+                f"{self.width} × {self.height} pixels."
+            )
+        return inside
+
+
+def allows_cloud(tags: Mapping[str, str]) -> bool:
+    return tags.get("cloud", "").lower() in ("yes", "true", "1")
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +97,7 @@ class Snapshot:
 
     revision: int
     encoder: str | None
-    """None until the first slide is indexed, like `space`."""
-    space: str | None
-    """The name of the index file with the current whitening and quantiser."""
+    """None until the first slide is indexed."""
     slides: Mapping[str, SlideRecord]
     """By id, in the order of the ids."""
 
@@ -73,10 +105,30 @@ class Snapshot:
     def by_key(self) -> Mapping[str, SlideRecord]:
         return {slide.key: slide for slide in self.slides.values()}
 
+    @cached_property
+    def spaces(self) -> Mapping[Profile, str]:
+        """For each profile, the index file with the whitening and quantiser of all its codes."""
+        return {slide.profile: slide.space for slide in self.slides.values() if slide.space}
+
+    @cached_property
+    def unready(self) -> Sequence[SlideRecord]:
+        """The slides that are encoded but cannot be searched yet."""
+        return [slide for slide in self.slides.values() if slide.basis and not slide.space]
+
+    @property
+    def graph(self) -> str | None:
+        """The name of the index file with the encoder's network, if it has one."""
+        return graph_name(self.encoder) if self.encoder else None
+
     def slide(self, name: str) -> SlideRecord:
         if name not in self.slides:
             raise NotFoundError(f"There is no slide {name!r} in the library.")
         return self.slides[name]
+
+
+def graph_name(encoder: str) -> str | None:
+    digest = hashlib.sha256(encoder.encode()).hexdigest()[:16]
+    return None if encoder == COLOUR_TEXTURE else f"graphs/{digest}"
 
 
 _HIT = re.compile(r"([0-9a-f]{12})-(\d{1,9})-(\d{1,9})-([1-9]\d{0,8})-([1-9]\d{0,8})(?:@(.+))?")
@@ -93,6 +145,11 @@ class Place(NamedTuple):
     def id(self) -> str:
         name = "-".join(map(str, (self.key, *self.region.box)))
         return f"{name}@{self.peer}" if self.peer else name
+
+    @property
+    def holder(self) -> str:
+        """Names the slide among those of all deployments."""
+        return f"{self.key}@{self.peer}" if self.peer else self.key
 
     @classmethod
     def from_id(cls, hit: str) -> Self:
@@ -118,3 +175,5 @@ class SessionRecord(Model):
     query: Query
     keys: list[str | None]
     """The key of each example's slide when the query was made; None for an image."""
+    first_hits: list[Hit] = Field(default=[])
+    """The start of a pixel scan's ranking, kept so that feedback never has to scan again."""

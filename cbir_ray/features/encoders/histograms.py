@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir_ray.arrays import Floats, Pixels
+from cbir_ray.features.recipe import CELL
 
-_CELL = 16
 _COLOUR_BINS = 16
 _PATTERNS = 10
 _CONTRASTS = 6
@@ -33,7 +33,7 @@ def _count_colours(pixels: Pixels, counts: Floats) -> None:
         for x in range(0, pixels.shape[1], 2):
             for channel in range(3):
                 value = pixels[y, x, channel] * _COLOUR_BINS // 256
-                counts[y // _CELL, x // _CELL, channel * _COLOUR_BINS + value] += 1
+                counts[y // CELL, x // CELL, channel * _COLOUR_BINS + value] += 1
 
 
 @numba.njit(cache=True, nogil=True)
@@ -62,18 +62,18 @@ def _count_patterns(padded: Pixels, contrast: Pixels, side: int, counts: Floats)
 
 def colour_cells(pixels: Pixels) -> Floats:
     """Square roots of each cell's red, green and blue histograms."""
-    counts = np.zeros((len(pixels) // _CELL, pixels.shape[1] // _CELL, 3 * _COLOUR_BINS), "f4")
+    counts = np.zeros((len(pixels) // CELL, pixels.shape[1] // CELL, 3 * _COLOUR_BINS), "f4")
     _count_colours(pixels, counts)
-    return np.sqrt(counts * np.float32(4 / _CELL**2))
+    return np.sqrt(counts * np.float32(4 / CELL**2))
 
 
 def texture_cells(pixels: Pixels) -> Floats:
     """Square roots of each cell's joint histograms of LBP and contrast, at three scales."""
     grey = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
-    shape = (len(grey) // _CELL, grey.shape[1] // _CELL, _PATTERNS * _CONTRASTS)
+    shape = (len(grey) // CELL, grey.shape[1] // CELL, _PATTERNS * _CONTRASTS)
     scales = []
     for scale in range(_TEXTURE_SCALES):
-        side, counts = _CELL >> scale, np.zeros(shape, np.float32)
+        side, counts = CELL >> scale, np.zeros(shape, np.float32)
         padded = np.pad(grey, 1, mode="edge")
         contrast = np.asarray(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, _AROUND), np.uint8)
         _count_patterns(padded, contrast, side, counts)

@@ -1,0 +1,29 @@
+"""The command line. Its modules import what a command needs only when that command runs."""
+
+import sys
+
+import typer
+
+from cbir_ray.cli import demo, index, search, sessions, slides
+from cbir_ray.errors import CbirError
+
+app = typer.Typer(
+    help="Search a slide archive by example. For research, not diagnosis.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(demo.demo)
+app.command()(index.index)
+app.command()(search.search)
+app.add_typer(slides.app, name="slides")
+app.add_typer(sessions.app, name="sessions")
+
+
+def main() -> None:
+    try:
+        app(prog_name="cbir-ray")
+    except CbirError as error:
+        print(error, file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,3 @@
+from cbir_ray.cli import main
+
+main()

@@ -1,0 +1,82 @@
+"""`cbir-ray index`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from cbir_ray.cli.options import (
+    DEFAULT_LIBRARY,
+    EncoderOption,
+    JsonOption,
+    LibraryOption,
+    MppOption,
+    ProfileOption,
+    ServerOption,
+    SmallestOption,
+    connect,
+    printable,
+)
+
+if TYPE_CHECKING:
+    from cbir_ray.client import Client
+    from cbir_ray.library import Library
+    from cbir_ray.models.slides import IndexReport
+
+
+def index(
+    paths: Annotated[list[Path], typer.Argument(help="Slides, folders, or CSV manifests.")],
+    profile: ProfileOption = None,
+    mpp: MppOption = None,
+    smallest: SmallestOption = None,
+    encoder: EncoderOption = None,
+    as_json: JsonOption = False,
+    library: LibraryOption = DEFAULT_LIBRARY,
+    server: ServerOption = None,
+) -> None:
+    """Add slides to the library, or bring them up to date."""
+    with connect(library, server, create=True) as source:
+        report = index_with_progress(
+            source, paths, profile=profile, mpp=mpp, smallest=smallest, encoder=encoder
+        )
+    if as_json:
+        print(report.model_dump_json())
+    raise typer.Exit(1 if report.failures else 0)
+
+
+def index_with_progress(
+    source: "Library | Client", paths: Sequence[Path], **options: Any
+) -> "IndexReport":
+    """Index behind a progress bar, and say on standard error how it went."""
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn("Indexing"),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+    )
+    console = Console(stderr=True)
+    with bars.Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=1)
+        report = source.index(
+            *(path.expanduser().absolute() for path in paths),
+            progress=lambda done, slide: bar.update(
+                task, completed=done, description=printable(slide)
+            ),
+            **options,
+        )
+    lines = [f"{name}: no tissue found." for name in report.no_tissue]
+    lines += [f"{failure.path} ({failure.cause}): {failure.message}" for failure in report.failures]
+    lines.append(
+        f"{len(report.indexed)} indexed, {len(report.unchanged)} unchanged, "
+        f"{len(report.failures)} failed."
+    )
+    print(*map(printable, lines), sep="\n", file=sys.stderr)
+    return report

@@ -1,0 +1,84 @@
+"""`cbir-ray slides`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cbir_ray.cli.options import (
+    DEFAULT_LIBRARY,
+    JsonOption,
+    LibraryOption,
+    ServerOption,
+    connect,
+    print_table,
+    printable,
+)
+from cbir_ray.errors import NotFoundError
+
+app = typer.Typer(help="List, inspect and remove slides.", no_args_is_help=True)
+
+
+@app.command("list")
+def listing(
+    as_json: JsonOption = False,
+    library: LibraryOption = DEFAULT_LIBRARY,
+    server: ServerOption = None,
+) -> None:
+    """List the library's slides."""
+    from cbir_ray.models.slides import SlideList
+
+    with connect(library, server) as source:
+        slides = source.slides()
+    if as_json:
+        print(SlideList(slides=slides).model_dump_json())
+        return
+    rows = [
+        (
+            slide.id,
+            slide.case,
+            f"{slide.width} × {slide.height}",
+            f"{slide.mpp:.3g}" if slide.mpp else "no scale",
+            slide.profile,
+            slide.state + (f", {slide.damaged_tiles} damaged tiles" if slide.damaged_tiles else ""),
+            " ".join(f"{tag}={value}" for tag, value in slide.tags.items()),
+        )
+        for slide in slides
+    ]
+    print_table(("slide", "case", "pixels", "µm/px", "profile", "state", "tags"), rows)
+
+
+@app.command()
+def mask(
+    slide: Annotated[str, typer.Argument(metavar="ID")],
+    output: Annotated[Path, typer.Option(help="The PNG file to write.")],
+    library: LibraryOption = DEFAULT_LIBRARY,
+    server: ServerOption = None,
+) -> None:
+    """Draw the part of a slide that was indexed."""
+    with connect(library, server) as source:
+        source.mask(slide).save(output)
+
+
+@app.command()
+def remove(
+    ids: Annotated[list[str], typer.Argument(metavar="ID...")],
+    library: LibraryOption = DEFAULT_LIBRARY,
+    server: ServerOption = None,
+) -> None:
+    """Take slides out of the library. Their own files are untouched."""
+    failed = False
+    with connect(library, server) as source:
+        for name in ids:
+            try:
+                removal = source.remove_slide(name)
+            except NotFoundError as error:
+                print(error, file=sys.stderr)
+                failed = True
+                continue
+            print(printable(f"Removed {name}."))
+            for kind, names in (("Sessions", removal.sessions), ("Atlases", removal.atlases)):
+                if names:
+                    print(printable(f"  {kind} that lost examples: {', '.join(names)}"))
+    raise typer.Exit(int(failed))

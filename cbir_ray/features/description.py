@@ -1,0 +1,68 @@
+"""A place as ring means in the encoder's own values, which no refit and no peer changes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cbir_ray.arrays import Floats, Pixels
+from cbir_ray.features.encoders.encoder import Encoder, on_cell_grid
+from cbir_ray.features.recipe import CELL, RINGS, Recipe
+from cbir_ray.features.rings import ring_map
+from cbir_ray.models.base import Profile
+
+GRID = 2 * RINGS
+"""A window cut into this many parts a side has each part in exactly one ring."""
+
+_RING_OF_PART = ring_map(GRID, GRID, RINGS).ravel()
+_MEMBERS = (np.arange(RINGS)[:, None] == _RING_OF_PART).astype(np.float32)
+_AVERAGE = _MEMBERS / _MEMBERS.sum(axis=1, keepdims=True)
+_MARGIN = 2 * CELL
+
+
+class Description(NamedTuple):
+    profile: Profile
+    rings: Floats
+    """Rings × the encoder's values."""
+    width: float
+    height: float
+    """In level-0 pixels."""
+    mpp: float | None
+    concentric: float = 0
+    """The share of the differences inside the place that its rings account for."""
+
+
+def rings_of(parts: Floats) -> Floats:
+    """Average a window's parts, row by row, into rings."""
+    return _AVERAGE @ parts
+
+
+def concentricity(parts: Floats) -> float:
+    """Near 0.1 for a patch of texture, and higher for an object with a centre and a rim."""
+    within = np.square(parts - rings_of(parts)[_RING_OF_PART]).sum()
+    total = np.square(parts - parts.mean(axis=0)).sum()
+    return float(1 - within / total) if total > 1e-9 else 0.0
+
+
+def encoded_size(width: float, height: float, cells: float) -> tuple[int, int]:
+    """The size at which a picture covers as much as a square of so many cells a side."""
+    stretch = min(8.0, max(1 / 8, math.sqrt(width / height)))
+    return max(1, round(cells * CELL * stretch)), max(1, round(cells * CELL / stretch))
+
+
+def parts_of_image(encoder: Encoder, recipe: Recipe, pixels: Pixels) -> Floats:
+    """Encode a picture alone, with its mirror image for surroundings, and pool its parts."""
+    height, width = pixels.shape[:2]
+    padding = [(_MARGIN, _MARGIN + -length % (2 * CELL)) for length in (height, width)]
+    padded = np.pad(pixels, [*padding, (0, 0)], mode="symmetric")
+    maps = encoder.encode(padded, recipe.names)
+    cells = np.concatenate([on_cell_grid(maps[name], padded) for name in recipe.names], axis=2)
+    rows = np.tensordot(_shares(height, len(cells)), cells, axes=1)
+    return np.asarray(_shares(width, cells.shape[1]) @ rows).reshape(GRID * GRID, -1)
+
+
+def _shares(length: int, cells: int) -> Floats:
+    """Along one axis, each cell's weight in each part."""
+    edges = (_MARGIN + np.linspace(0, length, GRID + 1))[:, None] / CELL
+    overlap = np.diff((edges - np.arange(cells)).clip(0, 1), axis=0)
+    return np.asarray(overlap / overlap.sum(axis=1, keepdims=True), np.float32)

@@ -1,0 +1,1 @@
+"""Encoders: pixels in, grids of vectors out."""

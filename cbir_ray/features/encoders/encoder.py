@@ -1,0 +1,95 @@
+"""A network's maps and the colour and texture histograms, as named groups of cells."""
+
+from collections.abc import Collection
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from cbir_ray.arrays import Floats, Pixels
+from cbir_ray.errors import UnsupportedError
+from cbir_ray.features.encoders.histograms import colour_cells, texture_cells
+from cbir_ray.features.recipe import CELL, HISTOGRAMS
+
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32).reshape(3, 1, 1) * 255
+_SCALE = 1 / (np.array([0.229, 0.224, 0.225], np.float32).reshape(3, 1, 1) * 255)
+_RECTIFIED = ("detail", "gist")
+
+
+class Encoder:
+    """Encodes images whose sides are multiples of 32. It is safe in threads."""
+
+    def __init__(self, graph: Path | None) -> None:
+        self._network = Network(graph) if graph else None
+
+    def encode(self, pixels: Pixels, groups: Collection[str]) -> dict[str, Floats]:
+        """Return rows × columns × values for each group, at the group's own stride."""
+        maps = {}
+        if "colour" in groups:
+            maps["colour"] = colour_cells(pixels)
+        if "texture" in groups:
+            maps["texture"] = texture_cells(pixels)
+        if self._network:
+            maps |= self._network.run(pixels, [name for name in groups if name not in HISTOGRAMS])
+        return maps
+
+
+class Network:
+    """An ONNX graph that takes one ImageNet-normalised image as 1 × 3 × height × width."""
+
+    def __init__(self, graph: Path) -> None:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        # Blocks are encoded side by side, which uses cores better than splitting each layer.
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        available = onnxruntime.get_available_providers()
+        providers = [p for p in ("CUDAExecutionProvider", "CPUExecutionProvider") if p in available]
+        try:
+            self._session = onnxruntime.InferenceSession(graph.read_bytes(), options, providers)
+        except Exception as error:
+            raise UnsupportedError(f"The encoder is not a usable ONNX model: {error}") from None
+        self._input = self._session.get_inputs()[0].name
+        self._outputs = [output.name for output in self._session.get_outputs()]
+
+    def run(self, pixels: Pixels, groups: list[str]) -> dict[str, Floats]:
+        if "gist" not in self._outputs:
+            (cells,) = self._outputs_for(pixels, self._outputs[:1])
+            return dict.fromkeys(groups, cells.transpose(1, 2, 0))
+        # MobileNet centres a cell on the first of its 16 pixels; a shift puts it on the middle.
+        half = CELL // 2
+        shifted = np.pad(pixels[half:, half:], ((0, half), (0, half), (0, 0)), mode="reflect")
+        maps = dict(zip(groups, self._outputs_for(shifted, groups), strict=True))
+        for name in maps.keys() & _RECTIFIED:
+            np.sqrt(np.maximum(maps[name], 0, out=maps[name]), out=maps[name])
+        return maps
+
+    def _outputs_for(self, pixels: Pixels, names: list[str]) -> list[Floats]:
+        image = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
+        image -= _MEAN
+        image *= _SCALE
+        try:
+            outputs = self._session.run(names, {self._input: image[None]})
+        except Exception as error:
+            raise UnsupportedError(f"The encoder has to take images of any size: {error}") from None
+        if outputs[0].ndim != 4:
+            raise UnsupportedError("The encoder's first output has to be a map: 1 × C × h × w.")
+        return [output[0] for output in outputs]
+
+
+load_encoder = lru_cache(maxsize=2)(Encoder)
+
+
+def on_cell_grid(cells: Floats, pixels: Pixels) -> Floats:
+    """Interpolate a map of any stride onto the image's cells of 16 pixels."""
+    for axis in (0, 1):
+        have, want = cells.shape[axis], pixels.shape[axis] // CELL
+        if have != want:
+            at = np.minimum(np.arange(want, dtype=np.float32) * (have / want), have - 1)
+            before = at.astype(np.int64)
+            share = np.expand_dims(at % 1, (1 - axis, 2))
+            after = cells.take(np.minimum(before + 1, have - 1), axis)
+            cells = cells.take(before, axis) * (1 - share) + after * share
+    return cells

@@ -1,0 +1,65 @@
+"""What a query is after, before any label: an object with a shape, or a kind of tissue."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cbir_ray.arrays import Floats
+from cbir_ray.features.recipe import SHAPE
+from cbir_ray.features.space import Space, unit_views, weighted
+from cbir_ray.models.base import Profile
+
+NEIGHBOURS = 10
+_TEXTURE_LOOK, _BLOOD_LOOK = 0.45, 0.1
+_EXPANSION = 2.0
+
+
+class Aim(NamedTuple):
+    examples: Floats
+    """The examples' own vectors."""
+    vector: Floats
+    """Their mean, drawn towards the places most like it."""
+    look: float
+    """The weight of colour and texture, against that of shape."""
+
+    @property
+    def probe(self) -> Floats:
+        return weighted(self.vector, self.look)
+
+    @property
+    def plain_probe(self) -> Floats:
+        return weighted(self.examples.mean(axis=0), self.look)
+
+
+def first_aim(profile: Profile, examples: Floats, concentric: float) -> Aim:
+    """Judge by the examples alone."""
+    return Aim(examples, examples.mean(axis=0), _look(profile, _is_concentric(concentric)) / 2)
+
+
+def settled_aim(profile: Profile, space: Space, aim: Aim, concentric: float, near: Floats) -> Aim:
+    """Judge again, with the places that a search for the first aim found.
+
+    Places like an object share its differences from ring to ring; in a texture those are chance,
+    and cancel. Adding the nearest places to the query then averages out what is peculiar to it.
+    """
+    if not len(near):
+        return aim
+    alike = near[np.argsort(-(near @ weighted(aim.vector, 0)), kind="stable")[:NEIGHBOURS]]
+    shared = float(np.linalg.norm(alike[:, SHAPE].mean(axis=0) @ space.contrast))
+    look = _look(profile, (_is_concentric(concentric) + (shared - 4.0) / 0.5) / 2)
+    scores = near @ weighted(aim.vector, look)
+    nearest = np.argsort(-scores, kind="stable")[:NEIGHBOURS]
+    weights = scores[nearest].clip(1e-3) ** 2
+    pull = _EXPANSION * weights @ near[nearest] / weights.sum()
+    return Aim(aim.examples, unit_views(unit_views(aim.vector.copy()) + pull), look)
+
+
+def _is_concentric(concentric: float) -> float:
+    """Above zero for an object, and below for a texture."""
+    return (concentric - 0.125) / 0.015
+
+
+def _look(profile: Profile, evidence: float) -> float:
+    if profile == "blood":
+        return _BLOOD_LOOK
+    return float(_TEXTURE_LOOK / (1 + np.exp(np.clip(evidence, -20, 20))))

@@ -1,0 +1,1 @@
+"""Turning slides into maps and codes."""

@@ -1,0 +1,79 @@
+"""Which blocks of a slide are encoded, and reading them with their margins."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cbir_ray.arrays import Bools, Ints, Pixels
+from cbir_ray.features.pooling import TILE
+from cbir_ray.features.recipe import CELL
+from cbir_ray.models.base import Profile, Region
+from cbir_ray.slides import Mask, Slide
+from cbir_ray.store.maps import cell_counts
+
+MARGIN = 2
+"""Cells round a block that are encoded and thrown away, so that its edges see their neighbours."""
+
+_SIDE = {"tissue": 32, "blood": 16}
+"""In cells. Leukocytes are sparse, and smaller blocks waste less on the red cells round them."""
+
+_REACH = {"tissue": 0, "blood": 3}
+_CONTEXT = 5
+
+
+class Block(NamedTuple):
+    """A square of a level's fixed grid, in cells."""
+
+    level: int
+    scale: float
+    column: int
+    row: int
+    columns: int
+    rows: int
+
+    def read(self, slide: Slide) -> Pixels:
+        side = 2 * MARGIN
+        cells = (self.column - MARGIN, self.row - MARGIN, self.columns + side, self.rows + side)
+        return read_mirrored(slide, self.scale, *(CELL * count for count in cells))
+
+    def wanted_tiles(self, mask: Mask) -> Bools:
+        """Which of its tiles a window on the mask can reach."""
+        columns = np.arange(self.column, self.column + self.columns, TILE)
+        rows = np.arange(self.row, self.row + self.rows, TILE)
+        return _touch(mask, self.scale, columns, rows, TILE, _CONTEXT)
+
+
+def blocks_of(slide: Slide, mask: Mask, scales: list[float], profile: Profile) -> Iterator[Block]:
+    side = _SIDE[profile]
+    for level, scale in enumerate(scales):
+        # The network's coarsest stride is two cells.
+        rows, columns = (n + n % 2 for n in cell_counts(slide.width, slide.height, scale))
+        starts = np.arange(0, columns, side)
+        for row in range(0, rows, side):
+            (live,) = _touch(mask, scale, starts, np.array([row]), side, _REACH[profile])
+            for column in starts[live].tolist():
+                size = min(side, columns - column), min(side, rows - row)
+                yield Block(level, scale, column, row, *size)
+
+
+def read_mirrored(slide: Slide, scale: float, x: int, y: int, width: int, height: int) -> Pixels:
+    """Read encoded pixels of a level. Past the slide's edge, white would look like structure."""
+    across, down = (max(1, int(length / scale)) for length in (slide.width, slide.height))
+    left, top = min(max(x, 0), across - 1), min(max(y, 0), down - 1)
+    right, bottom = min(x + width, across), min(y + height, down)
+    size = (right - left, bottom - top)
+    region = Region.of(left * scale, top * scale, *(max(1, length * scale) for length in size))
+    pixels = slide.read(region, size)
+    if size == (width, height):
+        return pixels
+    padding = (top - y, y + height - bottom), (left - x, x + width - right), (0, 0)
+    return np.pad(pixels, padding, mode="symmetric")
+
+
+def _touch(mask: Mask, scale: float, columns: Ints, rows: Ints, side: int, reach: int) -> Bools:
+    """Whether each square of a grid lies within `reach` cells of the mask."""
+    corners = np.stack(np.meshgrid(columns, rows), axis=-1).reshape(-1, 2) - reach
+    cells = np.column_stack((corners, np.full_like(corners, side + 2 * reach)))
+    boxes = np.rint(cells * (CELL * scale)).astype(np.int64)
+    return (mask.coverage(boxes) > 0).reshape(len(rows), len(columns))

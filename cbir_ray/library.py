@@ -1,0 +1,56 @@
+"""A library in this process."""
+
+import os
+from pathlib import Path
+from typing import Any, Self
+
+from cbir_ray.calls import Calls
+from cbir_ray.calls.endpoint import Endpoint, Reply, Request, parse
+from cbir_ray.indexing.batch import Progress
+from cbir_ray.models.slides import Indexing, IndexReport
+from cbir_ray.service import handler
+from cbir_ray.service.local import OneShard, local_backend
+from cbir_ray.store.catalog import Catalog
+from cbir_ray.store.files import IndexFiles
+
+
+class Library(Calls):
+    """Index and search without a server. It is safe in threads, and beside other processes.
+
+    `path` defaults to `CBIR_LIBRARY`, then `./cbir-library`. The folder is made if need be.
+    """
+
+    def __init__(self, path: str | Path | None = None) -> None:
+        self.path = Path(path or os.environ.get("CBIR_LIBRARY") or "cbir-library")
+        self.path = self.path.expanduser().absolute()
+        files = IndexFiles.of_library(self.path)
+        self._shard = OneShard(files)
+        self.backend = local_backend(Catalog(self.path), files, self._shard)
+
+    def call(self, endpoint: Endpoint[Request, Reply], request: Request, **path: str) -> Reply:
+        reply: Reply = handler(endpoint.handler)(self.backend, request, **path)
+        return reply
+
+    def index(
+        self, *paths: str | Path, progress: Progress = lambda share, slide: None, **options: Any
+    ) -> IndexReport:
+        """Add slides, folders or CSV manifests. A slide that fails is reported, not raised.
+
+        `options` are `profile`, `mpp`, `smallest` and `encoder`, as in `Indexing`.
+        """
+        from cbir_ray.service.indexer import index
+
+        request = parse(Indexing, paths=list(map(str, paths)), **options)
+        return index(self.backend.archive, request, progress)
+
+    def close(self) -> None:
+        if self.backend.jobs:
+            self.backend.jobs.close()
+        self._shard.close()
+        self.backend.archive.catalog.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

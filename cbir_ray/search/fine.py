@@ -1,0 +1,66 @@
+"""The fine stage: exact scores from the stored maps, at the best position and size nearby."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from cbir_ray.arrays import Boxes, Doubles, Floats, Ints
+from cbir_ray.features.recipe import CELL
+from cbir_ray.search.probe import Probe
+from cbir_ray.store.records import SlideRecord
+
+Measure = Callable[[Ints, Doubles, Ints], Floats]
+"""Gives the vectors of boxes from their slides' positions, the boxes, and their levels."""
+
+# Each move is a step across and down in cells, and a factor on the size.
+_WIDE = np.array([(0, 0, 1), *((x, y, 1) for x in (-1, 1) for y in (-1, 1))], np.float64)
+_CLOSE = np.array(
+    [(-0.6, 0, 1), (0.6, 0, 1), (0, -0.6, 1), (0, 0.6, 1), (0, 0, 0.86), (0, 0, 1.16)], np.float64
+)
+_OBLONG = 1.2
+
+
+def refine(
+    measure: Measure,
+    probe: Probe,
+    records: Sequence[SlideRecord],
+    slides: Ints,
+    levels: Ints,
+    windows: Doubles,
+) -> tuple[Boxes, Floats]:
+    """Give square windows the query's own shape, and move each to where it scores best."""
+    on = [records[slide] for slide in slides]
+    pitch = np.array([slide.scales[level] * CELL for slide, level in zip(on, levels, strict=True)])
+    extent = np.array([(slide.width, slide.height) for slide in on], np.float64)[:, None]
+    stretch = np.sqrt(probe.size.width / probe.size.height)
+    shape = np.array([stretch, 1 / stretch])
+    rows = np.arange(len(slides))
+
+    def best_of(centres: Doubles, sizes: Doubles) -> tuple[Doubles, Floats]:
+        sizes = np.minimum(sizes, extent)
+        boxes = np.concatenate(((centres - sizes / 2).clip(0, extent - sizes), sizes), axis=2)
+        tries = boxes.shape[1]
+        vectors = measure(slides.repeat(tries), boxes.reshape(-1, 4), levels.repeat(tries))
+        # Rounding hides the last bits, which depend on how many boxes are measured together.
+        best = (vectors @ probe.vector).reshape(-1, tries).round(4).argmax(axis=1)
+        return boxes[rows, best], vectors[rows * tries + best]
+
+    def moved(boxes: Doubles, moves: Doubles) -> tuple[Doubles, Doubles]:
+        centres = (boxes[:, :2] + boxes[:, 2:] / 2)[:, None] + moves[:, :2] * pitch[:, None, None]
+        return centres, boxes[:, None, 2:] * moves[:, 2:]
+
+    centres, sizes = moved(windows, _WIDE)
+    boxes, _ = best_of(centres, sizes * shape)
+
+    # Beside the small moves: where it is, at the query's exact size, and lying on its side.
+    others = 3 if max(shape) ** 2 > _OBLONG else 2
+    centres, sizes = moved(boxes, np.vstack([[(0, 0, 1)] * others, _CLOSE]))
+    exact = probe.size.side_on(np.array([slide.mpp or 0 for slide in on], np.float32))
+    side = windows[:, 2]
+    sizes[:, 1] = exact.clip(side / 2, side * 2)[:, None] * shape
+    if others == 3:
+        sizes[:, 2] = sizes[:, 2, ::-1].copy()
+    boxes, vectors = best_of(centres, sizes)
+    corners = boxes[:, :2].round()
+    whole = np.hstack((corners, np.minimum(boxes[:, 2:].round(), extent[:, 0] - corners).clip(1)))
+    return whole.astype(np.int64), vectors

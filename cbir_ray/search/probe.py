@@ -1,0 +1,62 @@
+"""What a shard is asked for, and what it answers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cbir_ray.arrays import Boxes, Floats, Ints
+from cbir_ray.features.recipe import DIMENSIONS
+from cbir_ray.models.base import Profile
+from cbir_ray.models.search import Missing
+
+
+class Size(NamedTuple):
+    """The size of what is sought."""
+
+    width: float
+    height: float
+    mpp: float | None
+    leeway: float
+    """How many times larger or smaller a hit may be."""
+
+    def side_on(self, mpp: Floats | float) -> Floats:
+        """Its side in the pixels of slides. Where either has no scale (0), pixels compare."""
+        scales = np.asarray(mpp, np.float32)
+        ratio = (
+            np.divide(self.mpp, scales, np.ones_like(scales), where=scales > 0) if self.mpp else 1
+        )
+        return np.asarray(np.sqrt(self.width * self.height) * ratio * np.ones_like(scales))
+
+
+class Probe(NamedTuple):
+    """A search for the windows whose vectors have the greatest product with `vector`."""
+
+    profile: Profile
+    space: str
+    vector: Floats
+    size: Size
+    places: int
+    """How many separate places to bring back."""
+    share: float = 1
+    """The share of the inverted lists to scan."""
+
+
+class Candidates(NamedTuple):
+    """Places from the coarse stage, in its order, as the fine stage left them."""
+
+    keys: list[str]
+    coarse: Floats
+    """Each place's score by its code. Ties go to the lower key, on any shard."""
+    boxes: Boxes
+    vectors: Floats
+    missing: list[Missing]
+
+    @classmethod
+    def none(cls) -> "Candidates":
+        nothing = np.zeros((0, DIMENSIONS), np.float32)
+        return cls([], np.zeros(0, np.float32), np.zeros((0, 4), np.int64), nothing, [])
+
+    def take(self, chosen: Ints) -> "Candidates":
+        keys = [self.keys[at] for at in chosen]
+        parts = self.coarse[chosen], self.boxes[chosen], self.vectors[chosen]
+        return Candidates(keys, *parts, self.missing)

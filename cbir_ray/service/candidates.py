@@ -1,0 +1,82 @@
+"""Asking every shard for candidates, and cutting the shortlist as one shard would have."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from cbir_ray.models.search import Missing
+from cbir_ray.search.coarse import CAP_SLACK
+from cbir_ray.search.probe import Candidates, Probe
+from cbir_ray.search.scope import Scope
+from cbir_ray.search.shard import Shard
+from cbir_ray.service.backend import Archive
+from cbir_ray.store.codes import FLAT_UP_TO, Codebook
+from cbir_ray.store.records import Snapshot
+
+_read_codebook = lru_cache(maxsize=4)(Codebook.read)
+
+
+def codebook_of(archive: Archive, space: str) -> Codebook:
+    path: Path = archive.files.path(space)
+    return _read_codebook(path)
+
+
+def find_candidates(
+    archive: Archive, snapshot: Snapshot, probes: Sequence[Probe], scope: Scope, *, private: bool
+) -> list[Candidates]:
+    """Run some probes in one call to each shard."""
+    probes = [_with_share(archive, snapshot, probe, scope) for probe in probes]
+    work = partial(_search, probes=probes, scope=scope)
+    results, missing = archive.shards.gather(snapshot, work, private=private)
+    missing = [*missing, Missing(reason=_UNREADY, slides=[slide.id for slide in snapshot.unready])]
+    return [
+        _joined(snapshot, [result[at] for result in results], missing, probe, scope)
+        for at, probe in enumerate(probes)
+    ]
+
+
+_UNREADY = "Indexing has not finished; if it was stopped, run it again."
+
+
+def _search(shard: Shard, *, probes: Sequence[Probe], scope: Scope) -> list[Candidates]:
+    return [shard.search(probe, scope) for probe in probes]
+
+
+def _with_share(archive: Archive, snapshot: Snapshot, probe: Probe, scope: Scope) -> Probe:
+    """Scan a number of allowed windows that grows far more slowly than the library does."""
+    if len(codebook_of(archive, probe.space).lists) == 1:
+        return probe
+    slides = snapshot.slides.values()
+    windows = sum(s.windows for s in slides if s.space == probe.space and scope.allows(s.key))
+    return probe._replace(share=(FLAT_UP_TO / max(windows, FLAT_UP_TO)) ** 0.8)
+
+
+def _joined(
+    snapshot: Snapshot, parts: list[Candidates], absent: list[Missing], probe: Probe, scope: Scope
+) -> Candidates:
+    parts = parts or [Candidates.none()]
+    missing = []
+    for gap in (*absent, *(gap for part in parts for gap in part.missing)):
+        held = [snapshot.slides[name] for name in gap.slides if name in snapshot.slides]
+        names = [s.id for s in held if s.profile == probe.profile and scope.allows(s.key)]
+        if names:
+            missing.append(gap.model_copy(update={"slides": names}))
+    joined = Candidates(
+        [key for part in parts for key in part.keys],
+        np.concatenate([part.coarse for part in parts]),
+        np.concatenate([part.boxes for part in parts]),
+        np.concatenate([part.vectors for part in parts]),
+        missing,
+    )
+    in_case: Counter[str] = Counter()
+    chosen = []
+    for at in np.lexsort((np.array(joined.keys, str), -joined.coarse)).tolist():
+        # A shard may already hold slides of a later revision.
+        if slide := snapshot.by_key.get(joined.keys[at]):
+            in_case[case := f"case {slide.case}" if slide.case else slide.key] += 1
+            if in_case[case] <= CAP_SLACK * (scope.per_case or probe.places):
+                chosen.append(at)
+    return joined.take(np.array(chosen[: probe.places], np.int64))

@@ -1,0 +1,119 @@
+"""Indexing from end to end. Each finished batch is published, so a stopped run goes on."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from cbir_ray.errors import InvalidError
+from cbir_ray.features.encoders.choices import DEFAULT, choose
+from cbir_ray.indexing.batch import Progress, failure
+from cbir_ray.indexing.coding import code_slides
+from cbir_ray.indexing.plan import Plan, batches, digest, free_id, make_plan
+from cbir_ray.models.slides import Indexing, IndexReport
+from cbir_ray.service.backend import Archive
+from cbir_ray.slides import find_sources
+from cbir_ray.store import locks
+from cbir_ray.store.records import SlideRecord, graph_name
+
+_SECONDS_BETWEEN_CODING = 60
+
+
+def index(
+    archive: Archive, request: Indexing, progress: Progress, roots: Sequence[Path] | None = None
+) -> IndexReport:
+    """Add slides, or bring them up to date. Given `roots`, nothing outside them is read."""
+    sources, unusable = find_sources([Path(path).expanduser() for path in request.paths], roots)
+    plan = make_plan(archive.catalog.snapshot(), sources, request)
+    plan.failures[:0] = [failure(path, error) for path, error in unusable]
+    return carry_out(archive, plan, request.encoder, progress)
+
+
+def carry_out(archive: Archive, plan: Plan, wanted: str | None, progress: Progress) -> IndexReport:
+    done: list[SlideRecord] = []
+    failures = list(plan.failures)
+    with locks.writing(archive.files, archive.catalog):
+        encoder = _settle_encoder(archive, wanted) if plan.orders or wanted else ""
+        _update(archive, plan.kept)
+        coded = time.monotonic()
+        for encoded in archive.workers.encode(batches(plan.orders, encoder), progress):
+            done += _publish(archive, encoded.slides, encoder)
+            failures += encoded.failures
+            if time.monotonic() - coded > _SECONDS_BETWEEN_CODING:
+                _code(archive)
+                coded = time.monotonic()
+        _code(archive)
+    archive.catalog.forget_idle_sessions()
+    return IndexReport(
+        indexed=sorted(slide.id for slide in done),
+        unchanged=sorted(slide.id for slide in plan.kept),
+        no_tissue=sorted(slide.id for slide in done if not slide.windows),
+        failures=failures,
+    )
+
+
+def _settle_encoder(archive: Archive, wanted: str | None) -> str:
+    """Name the library's encoder. Its network is copied in, so that no node ever downloads it."""
+    present = archive.catalog.snapshot().encoder
+    if present and wanted in (None, present):
+        return present
+    name, graph = choose(wanted or DEFAULT)
+    _check_same(present, name)
+    if graph and (stored := graph_name(name)):
+        with archive.files.writing(stored) as file:
+            file.write(graph)
+    return name
+
+
+def _check_same(present: str | None, encoder: str) -> None:
+    if present not in (None, encoder):
+        raise InvalidError(
+            f"This library is indexed with {present}, and cannot also hold {encoder}: "
+            "index into a new library."
+        )
+
+
+def _update(archive: Archive, kept: Sequence[SlideRecord]) -> None:
+    """Record new paths, ids, cases and tags of slides that need no encoding."""
+    with locks.publishing(archive.files):
+        present, changed = archive.catalog.snapshot().by_key, []
+        for slide in kept:
+            if old := present.get(slide.key):
+                details = {n: getattr(slide, n) for n in ("id", "path", "stamp", "case", "tags")}
+                if (new := old.model_copy(update=details)) != old:
+                    changed.append(new)
+        if changed:
+            archive.catalog.publish(changed)
+
+
+def _publish(archive: Archive, slides: Sequence[SlideRecord], encoder: str) -> list[SlideRecord]:
+    """Give slides their keys, and enter them. Another writer may have got there first."""
+    with locks.publishing(archive.files):
+        snapshot = archive.catalog.snapshot()
+        _check_same(snapshot.encoder, encoder)
+        by_path = {slide.path: slide for slide in snapshot.slides.values()}
+        ids, keys, entered = set(snapshot.slides), set(snapshot.by_key), []
+        for slide in slides:
+            old = by_path.get(slide.path) or snapshot.slides.get(slide.id)
+            if old and old.path != slide.path and old.fingerprint != slide.fingerprint:
+                old = None
+            name = slide.id
+            if not (old and old.id == name):
+                name = free_id(name, Path(slide.path), ids)
+            key = digest(name, slide.fingerprint)
+            if old and old.fingerprint == slide.fingerprint:
+                key = old.key
+            elif key in keys:
+                key = digest(key, slide.path)
+            if old and old.id != name and old.key != key:
+                archive.catalog.remove_slide(old)
+            ids.add(name)
+            entered.append(slide.model_copy(update={"id": name, "key": key}))
+        if entered:
+            archive.catalog.publish(entered, encoder)
+        return entered
+
+
+def _code(archive: Archive) -> None:
+    with locks.publishing(archive.files):
+        if changed := code_slides(archive.files, archive.catalog.snapshot()):
+            archive.catalog.publish(changed)

@@ -1,0 +1,107 @@
+"""The models of the sessions in use. Everything here can be made again from the catalog."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from cbir_ray.errors import NotFoundError
+from cbir_ray.models.search import Answer
+from cbir_ray.models.sessions import Feedback, Label
+from cbir_ray.service.backend import Archive
+from cbir_ray.store.records import LabelRecord, Place, SessionRecord
+
+if TYPE_CHECKING:
+    from cbir_ray.service.ranking import Search
+
+_MOST_HELD = 256
+_IDLE_SECONDS = 1800
+
+
+@dataclass
+class _Held:
+    session: SessionRecord
+    search: "Search"
+    used: float = field(default_factory=time.monotonic)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class SessionModels:
+    """Safe in threads. Sessions are named by id or by name."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._held: OrderedDict[str, _Held] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def open(self, session: SessionRecord, search: "Search") -> None:
+        self._archive.catalog.add_session(session)
+        self._hold(_Held(session, search))
+
+    def label(
+        self, session: str, labels: Sequence[Label], author: str | None
+    ) -> tuple[SessionRecord, list[LabelRecord]]:
+        """Put labels on disk, all or none, and return the session with all that it has."""
+        self._store(self._get(session).session, labels, author)
+        return self._archive.catalog.session(session)
+
+    def feedback(self, session: str, request: Feedback, author: str | None) -> Answer:
+        from cbir_ray.service.searches import next_page
+
+        held = self._get(session)
+        with held.lock:
+            labels = self._store(held.session, request.labels, author)
+            return next_page(
+                self._archive, held.session, held.search, labels, request.top, request.within
+            )
+
+    def remove(self, session: str) -> None:
+        record, _ = self._archive.catalog.session(session)
+        self._archive.catalog.remove_session(record.id)
+        with self._lock:
+            self._held.pop(record.id, None)
+
+    def _get(self, session: str) -> _Held:
+        from cbir_ray.service.searches import search_for
+
+        held = self._held.get(session)
+        if held is None:
+            record, _ = self._archive.catalog.session(session)
+            held = self._held.get(record.id) or _Held(record, search_for(record))
+        self._hold(held)
+        return held
+
+    def _hold(self, held: _Held) -> None:
+        with self._lock:
+            held.used = time.monotonic()
+            self._held[held.session.id] = held
+            self._held.move_to_end(held.session.id)
+            while len(self._held) > _MOST_HELD or (
+                next(iter(self._held.values())).used < held.used - _IDLE_SECONDS
+            ):
+                self._held.popitem(last=False)
+
+    def _store(
+        self, session: SessionRecord, labels: Sequence[Label], author: str | None
+    ) -> list[LabelRecord]:
+        changes: dict[Place, LabelRecord | None] = {}
+        for label in labels:
+            place, slide = self._place_of(label)
+            verdict = label.relevant
+            changes[place] = None if verdict is None else LabelRecord(place, slide, verdict, author)
+        return self._archive.catalog.set_labels(session.id, changes)
+
+    def _place_of(self, label: Label) -> tuple[Place, str]:
+        snapshot = self._archive.snapshot()
+        if label.slide and label.region:
+            slide = snapshot.slide(label.slide)
+            return Place(slide.key, slide.part_of(label.region)), slide.id
+        place = Place.from_id(label.hit or "")
+        held = snapshot.by_key.get(place.holder)
+        if held and place.region.clipped_to(held.extent) == place.region:
+            return place, held.id
+        if label.relevant is None or (place.peer and self._archive.peers):
+            return place, place.holder
+        raise NotFoundError(f"There is no hit {label.hit!r}: its slide is not in the library.")

@@ -1,0 +1,112 @@
+"""Turning examples into a target: a profile, a size and an aim."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cbir_ray.arrays import Pixels
+from cbir_ray.errors import InvalidError
+from cbir_ray.features.description import Description
+from cbir_ray.features.encoders.encoder import load_encoder
+from cbir_ray.features.recipe import recipe
+from cbir_ray.feedback.aim import NEIGHBOURS, Aim, first_aim, settled_aim
+from cbir_ray.models.base import Profile
+from cbir_ray.search.describe import TYPICAL_CELLS, describe_image
+from cbir_ray.search.probe import Probe, Size
+from cbir_ray.search.scope import Scope
+from cbir_ray.service.backend import Archive
+from cbir_ray.service.candidates import codebook_of, find_candidates
+from cbir_ray.service.examples import check_size
+from cbir_ray.store.records import Snapshot
+
+_LEEWAY, _LEEWAY_WITHOUT_SCALE = 1.9, 2.7
+_CELLS_TRIED = (5.8, 6.7, TYPICAL_CELLS, 9.0, 10.5)
+
+
+class Reading(NamedTuple):
+    """One way to take the examples. An image has several: it fits some scale and profile best."""
+
+    examples: list[Description]
+    leeway: float = _LEEWAY
+
+    @property
+    def profile(self) -> Profile:
+        return self.examples[0].profile
+
+    @property
+    def concentric(self) -> float:
+        return float(np.mean([example.concentric for example in self.examples]))
+
+    @property
+    def size(self) -> Size:
+        """The examples' mean size, in the pixels of the first."""
+        mpp = self.examples[0].mpp
+        sizes = [
+            np.array([e.width, e.height]) * (e.mpp / mpp if e.mpp and mpp else 1)
+            for e in self.examples
+        ]
+        width, height = np.exp(np.log(sizes).mean(axis=0)).tolist()
+        return Size(width, height, mpp, self.leeway)
+
+
+class Target(NamedTuple):
+    reading: Reading
+    space: str
+    aim: Aim
+
+    def probe(self, places: int) -> Probe:
+        return Probe(self.reading.profile, self.space, self.aim.probe, self.reading.size, places)
+
+
+def readings_of(
+    archive: Archive,
+    snapshot: Snapshot,
+    regions: list[Description],
+    images: Sequence[tuple[Pixels, float | None]],
+    scope: Scope,
+) -> list[Reading]:
+    profiles = sorted({region.profile for region in regions})
+    if len(profiles) > 1:
+        raise InvalidError("The examples come from both blood and tissue slides: use one kind.")
+    if not images:
+        return [Reading(regions)]
+    allowed = [s for s in snapshot.slides.values() if s.space and scope.allows(s.key)]
+    profiles = profiles or sorted({slide.profile for slide in allowed})
+    for pixels, mpp in images if allowed else ():
+        least = min(s.smallest * (s.mpp / mpp if s.mpp and mpp else 1) for s in allowed)
+        check_size(np.sqrt(pixels.size / 3), least if mpp else min(least, 48), "this library")
+    encoder = load_encoder(archive.files.path(snapshot.graph) if snapshot.graph else None)
+    leeway = _LEEWAY if regions or images[0][1] else _LEEWAY_WITHOUT_SCALE
+    readings = []
+    for profile in profiles:
+        how, name = recipe(snapshot.encoder or "", profile), snapshot.spaces.get(profile)
+        space = codebook_of(archive, name).space if name else None
+        for cells in _CELLS_TRIED if len(images) + len(regions) == 1 else (TYPICAL_CELLS,):
+            told = [describe_image(encoder, how, profile, space, *image, cells) for image in images]
+            readings.append(Reading(regions + told, leeway))
+    return readings
+
+
+def take_aim(
+    archive: Archive, snapshot: Snapshot, readings: Sequence[Reading], own: Scope, *, private: bool
+) -> tuple[Target | None, bool]:
+    """Choose the reading that the library matches best, and settle its aim on what it found.
+
+    Also says whether every shard took part. With nothing searchable there is no target.
+    """
+    targets = []
+    for reading in readings:
+        if space := snapshot.spaces.get(reading.profile):
+            vectors = codebook_of(archive, space).space.embed([e.rings for e in reading.examples])
+            aim = first_aim(reading.profile, vectors, reading.concentric)
+            targets.append(Target(reading, space, aim))
+    if not targets:
+        return None, False
+    probes = [target.probe(2 * NEIGHBOURS) for target in targets]
+    found = find_candidates(archive, snapshot, probes, own, private=private)
+    fits = [(c.vectors @ p.vector).max(initial=-1) for c, p in zip(found, probes, strict=True)]
+    (reading, space, aim), near = targets[best := int(np.argmax(fits))], found[best]
+    whitening = codebook_of(archive, space).space
+    aim = settled_aim(reading.profile, whitening, aim, reading.concentric, near.vectors)
+    return Target(reading, space, aim), not near.missing
