@@ -12,6 +12,7 @@ from cbir_ray.atlas.stereology import centred_start, grid
 
 GRID_NOTE = "grid seed"
 """The note that marks a shape as part of a sampling grid."""
+PATCH_NOTE = "grid patch"
 
 _PATCHES_PER_OUTLINE = 400
 _PROBES = np.array([(x, y) for x in (-0.4, 0, 0.4) for y in (-0.4, 0, 0.4)])

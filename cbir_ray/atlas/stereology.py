@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from cbir_ray.arrays import Boxes, Doubles
 from cbir_ray.errors import TooLargeError
 from cbir_ray.models.base import Region
+from cbir_ray.models.grids import AreaFraction
 
 Coverage = Callable[[Boxes], NDArray[np.floating]]
 """The share of each box that is tissue."""
 
-STEP, PATCH = 1000, 400
-"""The paper's grid step and patch side, in pixels."""
+STEP, PATCH, PAPER_MPP = 1000, 400, 0.5
+"""The paper's grid step and patch side in pixels, and the µm in each of its pixels."""
 
 MAX_GRID_POINTS = 1_000_000
 
@@ -61,25 +62,32 @@ def on_tissue(points: Doubles, side: float, bounds: Region, coverage: Coverage) 
     return points[landed & (coverage(patches_at(points, side, bounds)) >= 0.25)]
 
 
-def survey(bounds: Region, side: float, coverage: Coverage) -> tuple[Doubles, float]:
+def survey(
+    bounds: Region, side: float, coverage: Coverage, given_step: float | None = None
+) -> tuple[Doubles, float]:
     """Points that describe an unknown slide, and their step: finer where there is little tissue."""
     finest = math.sqrt(2 * bounds.width * bounds.height / MAX_GRID_POINTS)
     for sides, enough in _SURVEY_STEPS:
-        step = max(sides * side, finest)
+        step = given_step or max(sides * side, finest)
         points = on_tissue(grid(bounds, step, centred_start(bounds, step)), side, bounds, coverage)
-        if len(points) >= enough:
+        if given_step or len(points) >= enough:
             break
     return points, step
 
 
-def area_fractions(labels: Iterable[str]) -> dict[str, tuple[float, float]]:
+def area_fractions(labels: Iterable[str]) -> list[AreaFraction]:
     """Each label's share of the points with its standard error, the largest share first.
 
     The error is that of independent points. A regular grid over coherent tissue does better.
     """
     counts = Counter(sorted(labels))
-    shares = {label: count / counts.total() for label, count in counts.most_common()}
-    return {
-        label: (share, math.sqrt(share * (1 - share) / counts.total()))
-        for label, share in shares.items()
-    }
+    total = counts.total()
+    return [
+        AreaFraction(
+            label=label,
+            points=count,
+            fraction=count / total,
+            error=math.sqrt(count * (total - count) / total**3),
+        )
+        for label, count in counts.most_common()
+    ]

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from cbir_ray.cli import demo, index, search, sessions, slides
+from cbir_ray.cli import annotations, atlas, demo, index, search, sessions, slides
 from cbir_ray.errors import CbirError
 
 app = typer.Typer(
@@ -18,7 +18,10 @@ app.command()(demo.demo)
 app.command()(index.index)
 app.command()(search.search)
 app.add_typer(slides.app, name="slides")
+sessions.app.command("export")(annotations.export)
+sessions.app.command("import")(annotations.import_labels)
 app.add_typer(sessions.app, name="sessions")
+app.add_typer(atlas.app, name="atlas")
 
 
 def main() -> None:

@@ -2,10 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from cbir_ray import limits
+from cbir_ray.cli.annotations import of_classes
 from cbir_ray.cli.options import (
     DEFAULT_LIBRARY,
     JsonOption,
@@ -18,11 +20,16 @@ from cbir_ray.cli.options import (
     print_table,
     printable,
 )
+from cbir_ray.cli.output import HIT_FORMATS, format_of, write
+from cbir_ray.errors import InvalidError
 
 if TYPE_CHECKING:
+    from cbir_ray.models.annotations import ImportedRegion
     from cbir_ray.models.search import Answer, Missing
 
 _PIXELS = "For hah, gabor and cooc: "
+# Which of --slide, --region, --image and --regions can stand together.
+_WAYS_TO_ASK = ((1, 1, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1), (1, 0, 0, 1))
 
 
 def search(
@@ -32,6 +39,14 @@ def search(
     ] = None,
     image: Annotated[Path | None, typer.Option(help="A picture to search for instead.")] = None,
     mpp: Annotated[float | None, typer.Option(metavar="UM", help="The picture's scale.")] = None,
+    regions: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Search for the shapes in GeoJSON, XML or CSV instead."),
+    ] = None,
+    classes: Annotated[
+        list[str] | None,
+        typer.Option("--class", help="With --regions: only shapes of this class. Repeatable."),
+    ] = None,
     top: TopOption = 20,
     method: Annotated[
         Literal["dense", "hah", "gabor", "cooc"], typer.Option(help="All but dense read pixels.")
@@ -48,22 +63,29 @@ def search(
     rings: Annotated[int | None, typer.Option(help=f"{_PIXELS}2 to 15.")] = None,
     overlap: Annotated[float | None, typer.Option(help=f"{_PIXELS}0.5 to 0.9.")] = None,
     scales: Annotated[str | None, typer.Option(help=f"{_PIXELS}sizes such as 0.5,1,2.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write .geojson, .xml, .csv or a .png sheet."),
+    ] = None,
     as_json: JsonOption = False,
     library: LibraryOption = DEFAULT_LIBRARY,
     server: ServerOption = None,
 ) -> None:
     """Find the places most like a region or a picture."""
-    if (slide is None) != (region is None) or (slide is None) == (image is None):
-        raise typer.BadParameter("Give --slide and --region, or --image.")
+    given = tuple(each is not None for each in (slide, region, image, regions))
+    if given not in _WAYS_TO_ASK or (classes and not regions):
+        raise typer.BadParameter("Give --slide and --region, or --image, or --regions.")
+    kind = output and format_of(output, HIT_FORMATS)
     box = _numbers(region, "--region")
     if box is not None and (len(box) != 4 or min(box[2:]) < 1):
         raise typer.BadParameter("It is X,Y,W,H, with W and H above 0.", param_hint="--region")
     filters, sizes = parse_within(within), _numbers(scales, "--scales")
     with connect(library, server) as source:
+        example: dict[str, Any] = {"slide": slide, "region": box, "image": image}
+        if regions:
+            example = _examples(source.import_regions(regions, slide), classes, regions)
         answer = source.query(
-            slide,
-            box,
-            image=image,
+            **example,
             mpp=mpp,
             top=top,
             method=method,
@@ -77,6 +99,25 @@ def search(
             scales=sizes,
         )
         print_answer(answer, as_json=as_json)
+        if output and kind:
+            write(source.export(answer, kind), output)
+
+
+def _examples(
+    regions: "list[ImportedRegion]", classes: list[str] | None, file: Path
+) -> dict[str, Any]:
+    """The fields of a query for a file's shapes, which all have to show the same thing."""
+    labels = sorted({each.label for each in regions if each.label})
+    if not classes and len(labels) > 1:
+        raise InvalidError(f"{file.name} has several classes: choose --class from {labels}.")
+    wanted = of_classes(regions, classes, file) if classes else regions
+    if not 1 <= len(wanted) <= limits.MAX_EXAMPLES + 1:
+        raise InvalidError(
+            f"{file.name} gives {len(wanted)} regions, and a query takes 1 to "
+            f"{limits.MAX_EXAMPLES + 1}. `cbir-ray sessions import` takes more, as labels."
+        )
+    first, *others = ({"slide": each.slide, "region": each.region} for each in wanted)
+    return {**first, "examples": others}
 
 
 def print_answer(answer: "Answer", *, as_json: bool) -> None:

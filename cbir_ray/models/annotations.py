@@ -44,7 +44,7 @@ class Import(AnnotationFile):
     """A request to turn a file's shapes into regions."""
 
     point_size: int | None = Field(default=None, ge=8, le=100_000)
-    """The side of the box round a point or a short line: twice the smallest window unless given."""
+    """The side of the box round a point: twice the slide's smallest window unless given."""
 
 
 class ImportedRegion(Model):

@@ -7,8 +7,9 @@ from pydantic import Field, model_validator
 
 from cbir_ray import limits
 from cbir_ray.models.annotations import AnnotationFile
-from cbir_ray.models.base import Model, Region, Text
+from cbir_ray.models.base import Model, Text
 from cbir_ray.models.grids import AreaFraction, Length, TypeName, Unit
+from cbir_ray.models.pictures import Spot
 
 Signature = Literal["dense", "paper"]
 HeldOut = Literal["case", "slide"]
@@ -120,12 +121,7 @@ class PatchFilter(Model):
         return self
 
 
-class SlideRegion(Model):
-    slide: Text
-    region: Region
-
-
-class Patch(SlideRegion):
+class Patch(Spot):
     """A patch, its type and where it lies on the diffusion map."""
 
     label: str
@@ -137,7 +133,7 @@ class PatchList(Model):
     patches: list[Patch]
 
 
-class Neighbour(SlideRegion):
+class Neighbour(Spot):
     label: str
     distance: float
 
@@ -155,7 +151,7 @@ class ClassifiedPatch(Patch):
 class Placing(Model):
     """A request for the type of the tissue at some places, such as a search's hits."""
 
-    places: list[SlideRegion] = Field(max_length=limits.MAX_TOP)
+    places: list[Spot] = Field(max_length=limits.MAX_TOP)
     """Each is judged by the patch, of the atlas's own size, round its centre."""
 
 

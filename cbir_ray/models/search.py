@@ -2,10 +2,11 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, PrivateAttr, model_validator
 
 from cbir_ray import limits
 from cbir_ray.models.base import Model, Mpp, Region, Text
+from cbir_ray.models.gallery import Gallery
 
 Method = Literal["dense", "hah", "gabor", "cooc"]
 Exclude = Literal["none", "region", "slide", "case"]
@@ -107,3 +108,13 @@ class Answer(Model):
     """What was not searched, when `complete` is false."""
     scale: float | None = None
     """For an image of unknown scale: level-0 pixels of the best hit to each pixel of the image."""
+
+    _gallery: Gallery = PrivateAttr(default_factory=Gallery)
+
+    def shown_by(self, gallery: Gallery) -> Self:
+        """Give the answer a way to fetch its hits' pictures when a notebook displays it."""
+        self._gallery = gallery
+        return self
+
+    def _repr_html_(self) -> str:
+        return self._gallery.html(self)

@@ -57,7 +57,9 @@ def remove(backend: Backend, request: Nothing, slide: str) -> Removal:
         # The sweep waits for the last writer, and an indexing run can take hours.
         for name in filter(None, (record.maps, record.codes)):
             archive.files.remove(name)
-        atlases: list[str] = []
+    from cbir_ray.service.atlas_store import forget_slide
+
+    atlases = forget_slide(archive, record)
     return Removal(slide=slide, sessions=sessions, atlases=atlases)
 
 

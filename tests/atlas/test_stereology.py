@@ -28,7 +28,8 @@ def test_fractions_are_unbiased_and_their_error_is_not_understated():
     for seed in range(200):
         points = stereology.grid(area, 1000, stereology.random_start(1000, seed))
         inside = np.linalg.norm(points - (5500, 5000), axis=1) < 3000
-        estimates.append(stereology.area_fractions(np.where(inside, "tumour", "stroma"))["tumour"])
+        _, tumour = stereology.area_fractions(np.where(inside, "tumour", "stroma").tolist())
+        estimates.append((tumour.fraction, tumour.error))
     shares, errors = np.transpose(estimates)
     assert shares.mean() == pytest.approx(truth, abs=0.005)
     assert shares.std() < errors.mean() == pytest.approx((truth * (1 - truth) / 100) ** 0.5, 0.02)

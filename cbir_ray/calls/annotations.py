@@ -1,0 +1,62 @@
+"""Taking results to other tools, and bringing their regions in."""
+
+from pathlib import Path
+from typing import Any
+
+from cbir_ray import limits
+from cbir_ray.calls.endpoint import Caller, Endpoint, parse
+from cbir_ray.errors import NotFoundError, TooLargeError
+from cbir_ray.models.annotations import (
+    Export,
+    ExportFormat,
+    Import,
+    ImportedRegion,
+    ImportedRegions,
+)
+from cbir_ray.models.files import File
+from cbir_ray.models.search import Answer, Hit
+from cbir_ray.models.sessions import Counts
+
+EXPORT = Endpoint("POST", "/v1/sessions/{session}/export", Export, File, "annotations:export")
+IMPORT = Endpoint("POST", "/v1/annotations", Import, ImportedRegions, "annotations:regions")
+
+
+def file_fields(path: str | Path, slide: str | None) -> dict[str, Any]:
+    """Read an annotation file into the fields of a request."""
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(limits.MAX_TABLE_BYTES + 1)
+    except OSError as error:
+        raise NotFoundError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > limits.MAX_TABLE_BYTES:
+        raise TooLargeError(f"{path} is larger than {limits.MAX_TABLE_BYTES >> 20} MB.")
+    return {"name": Path(path).name, "data": data, "slide": slide}
+
+
+class AnnotationCalls(Caller):
+    def export(
+        self, result: Answer | Counts | str, format: ExportFormat, *, labels: bool = True
+    ) -> File:
+        """Write a page of hits, the matches of find-all or, given a session's id, just its labels.
+
+        `format` is `geojson` (QuPath), `xml` (ImageScope), `csv`, `png` (a contact sheet) or
+        `training` (the labelled crops). GeoJSON and XML for several slides come as a zip.
+        """
+        hits: list[Hit] = []
+        if isinstance(result, Answer):
+            hits = result.hits
+        elif isinstance(result, Counts):
+            hits = [match for slide in result.slides for match in slide.matches]
+        session = result if isinstance(result, str) else result.session
+        request = parse(Export, format=format, hits=hits, labels=labels)
+        return self.call(EXPORT, request, session=session)
+
+    def import_regions(
+        self, path: str | Path, slide: str | None = None, *, point_size: int | None = None
+    ) -> list[ImportedRegion]:
+        """Read the boxes round the shapes in QuPath GeoJSON, ImageScope XML or a CSV table.
+
+        `slide` is needed only if neither the file's name nor its content says which it is.
+        """
+        request = parse(Import, **file_fields(path, slide), point_size=point_size)
+        return self.call(IMPORT, request).regions

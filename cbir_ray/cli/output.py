@@ -1,0 +1,61 @@
+"""Writing a command's `--output`."""
+
+import io
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import typer
+
+from cbir_ray.cli.options import printable
+from cbir_ray.errors import InvalidError
+
+if TYPE_CHECKING:
+    from cbir_ray.models.annotations import ExportFormat, ShapeFormat
+    from cbir_ray.models.files import File
+
+T = TypeVar("T")
+
+SHAPE_FORMATS: dict[str, "ShapeFormat"] = {
+    ".geojson": "geojson",
+    ".json": "geojson",
+    ".xml": "xml",
+    ".csv": "csv",
+}
+HIT_FORMATS: dict[str, "ExportFormat"] = {**SHAPE_FORMATS, ".png": "png"}
+
+
+def format_of(output: Path, formats: Mapping[str, T]) -> T:
+    if output.suffix.lower() not in formats:
+        raise typer.BadParameter(f"It has to end in {', '.join(formats)}.", param_hint="--output")
+    return formats[output.suffix.lower()]
+
+
+def outputs(file: "File", output: Path) -> dict[Path, bytes]:
+    """Unless a zip was asked for, its files go into a folder, or become `STEM.SLIDE.SUFFIX`."""
+    import zipfile
+
+    if file.media_type != "application/zip" or output.suffix.lower() == ".zip":
+        return {output: file.data}
+    archive = zipfile.ZipFile(io.BytesIO(file.data))
+    names = archive.namelist()
+    if any(Path(name).is_absolute() or ".." in Path(name).parts for name in names):
+        raise InvalidError("The download names a file outside the folder it was asked for.")
+    if output.suffix.lower() in SHAPE_FORMATS:
+        return {output.with_name(f"{output.stem}.{Path(n).name}"): archive.read(n) for n in names}
+    return {output / name: archive.read(name) for name in names}
+
+
+def write(file: "File", output: Path) -> None:
+    """Write the files, and name them on standard error."""
+    files = outputs(file, output)
+    try:
+        for path, data in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+    except OSError as error:
+        raise InvalidError(f"Cannot write {error.filename or output}: {error.strerror}.") from None
+    in_folder = output.is_dir()
+    written = f"{len(files)} files in {output}" if in_folder else ", ".join(map(str, files))
+    print(printable(f"Wrote {written}"), file=sys.stderr)
