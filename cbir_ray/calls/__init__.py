@@ -6,6 +6,7 @@ from cbir_ray.calls import (
     grids,
     jobs,
     peers,
+    peers,
     pictures,
     search,
     sessions,

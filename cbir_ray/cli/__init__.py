@@ -4,7 +4,19 @@ import sys
 
 import typer
 
-from cbir_ray.cli import annotations, atlas, demo, index, search, sessions, slides
+from cbir_ray.cli import (
+    annotations,
+    atlas,
+    demo,
+    index,
+    jobs,
+    search,
+    serve,
+    sessions,
+    slides,
+    status,
+    tokens,
+)
 from cbir_ray.errors import CbirError
 
 app = typer.Typer(
@@ -17,10 +29,14 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(index.index)
 app.command()(search.search)
+app.command()(serve.serve)
+app.command()(status.status)
 app.add_typer(slides.app, name="slides")
 sessions.app.command("export")(annotations.export)
 sessions.app.command("import")(annotations.import_labels)
 app.add_typer(sessions.app, name="sessions")
+app.add_typer(jobs.app, name="jobs")
+app.add_typer(tokens.app, name="tokens")
 app.add_typer(atlas.app, name="atlas")
 
 

@@ -7,11 +7,21 @@ and the asker scores them again.
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
+from cbir_ray.errors import InvalidError
 from cbir_ray.features.description import Description
+from cbir_ray.features.recipe import RINGS
+from cbir_ray.models.base import Profile
+from cbir_ray.models.files import File
+from cbir_ray.models.peers import Described
 from cbir_ray.models.search import Missing, Query
+from cbir_ray.models.slides import Crop
 from cbir_ray.search.scope import Scope
 from cbir_ray.service.target import Reading
 from cbir_ray.store.records import Place
+
+_LARGEST_VALUE = 1e6
 
 
 class Question(NamedTuple):
@@ -31,6 +41,8 @@ class PeerHit(NamedTuple):
 
 
 class Peers(Protocol):
+    names: list[str]
+
     def search(
         self, question: Question, query: Query, *, private: bool
     ) -> tuple[list[PeerHit], list[Missing]]:
@@ -38,3 +50,21 @@ class Peers(Protocol):
 
     def describe(self, places: Sequence[Place]) -> dict[Place, Description]:
         """Describe places at peers, leaving out those that cannot be reached."""
+
+    def crop(self, peer: str, slide: str, request: Crop) -> File:
+        """Cut a region out of a peer's slide."""
+
+
+def to_wire(description: Description) -> Described:
+    rings = description.rings.astype("<f4").tobytes()
+    return Described.model_validate(description._asdict() | {"rings": rings})
+
+
+def from_wire(described: Described, profile: Profile, values: int) -> Description:
+    """Take another deployment's description, if it is one that our encoder could have made."""
+    if described.profile != profile or len(described.rings) != 4 * RINGS * values:
+        raise InvalidError(f"A description does not fit this library's encoder for {profile}.")
+    rings = np.frombuffer(described.rings, "<f4").reshape(RINGS, values).astype(np.float32)
+    if not np.abs(rings).max() < _LARGEST_VALUE:
+        raise InvalidError("A description holds values that no encoder gives.")
+    return Description(**dict(described) | {"rings": rings})

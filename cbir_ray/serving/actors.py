@@ -7,6 +7,7 @@ import ray
 
 from cbir_ray.models.status import Cluster
 from cbir_ray.service.backend import Archive, Backend
+from cbir_ray.serving.peers import with_peers
 from cbir_ray.serving.remote import Proxy, Shell, reaching, singleton
 from cbir_ray.serving.router import Router
 from cbir_ray.serving.settings import Settings
@@ -86,7 +87,8 @@ class Connection:
         catalog = cast(Catalog, _CatalogProxy(self._actors["catalog"], settings, self.timings))
         files = IndexFiles.of_library(settings.library)
         workers = RayWorkers(supervisor, settings, files)
-        self.archive = Archive(catalog, files, catalog.snapshot, self.router, workers)
+        archive = Archive(catalog, files, catalog.snapshot, self.router, workers)
+        self.archive = with_peers(archive, settings.peers, self.timings)
 
     def backend(self) -> Backend:
         sessions, jobs = self._proxy("feedback"), self._proxy("jobs")

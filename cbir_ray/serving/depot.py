@@ -14,12 +14,15 @@ import fsspec
 
 from cbir_ray.errors import ForbiddenError, UnavailableError
 from cbir_ray.models.status import Site
+from cbir_ray.serving.remote import singleton
 from cbir_ray.serving.settings import Settings, Storage
 from cbir_ray.store.catalog import Catalog
 from cbir_ray.store.files import IndexFiles
 from cbir_ray.store.records import Snapshot
 
 _SLIDES = "slides"
+_NETWORKS = "graphs/"
+"""An encoder's network holds nothing of any slide."""
 
 
 def slide_name(path: str | Path, stamp: str) -> str:
@@ -56,7 +59,7 @@ class Depot:
 
     def offer(self, name: str, site: Site) -> str | Path:
         """Return an index file's place in the storage, or else its path in the shared folder."""
-        movable = name in names_for(self._catalog.snapshot(), "cloud")
+        movable = name.startswith(_NETWORKS) or name in names_for(self._catalog.snapshot(), "cloud")
         path = self._files.path(name)
         return self._upload(path, name) if self._stores(movable, site) and path.exists() else path
 
@@ -80,7 +83,7 @@ class Depot:
         for slides in self._indexing.values():
             allowed = [Path(path) for path, cloud in slides.items() if cloud or site == "onprem"]
             keep |= {slide_name(path, stamp(path)) for path in allowed if path.exists()}
-        return [name for name in names if name not in keep]
+        return [name for name in names if name not in keep and not name.startswith(_NETWORKS)]
 
     def tidy(self) -> None:
         """Take out of the storage whatever was removed, or is no longer allowed there."""
@@ -112,11 +115,14 @@ class Depot:
             return place
 
 
+def find_depot(settings: Settings) -> Any:
+    """Start it on first need: one machine has none."""
+    return singleton(Depot, settings, max_concurrency=16, max_task_retries=-1)
+
+
 @lru_cache(maxsize=2)
 def names_for(snapshot: Snapshot, site: Site) -> Collection[str]:
     """List the index files and slide copies that a site may hold."""
     slides = [slide for slide in snapshot.slides.values() if slide.cloud or site == "onprem"]
-    names = {
-        name for slide in slides for name in (*slide.files, slide_name(slide.path, slide.stamp))
-    }
-    return names | {snapshot.space} if slides and snapshot.space else names
+    names = {slide_name(slide.path, slide.stamp) for slide in slides}
+    return names.union(*(slide.index_files for slide in slides))

@@ -55,16 +55,12 @@ def application(settings: Settings) -> Application:
 
 
 def _warm_app(settings: Settings) -> FastAPI:
-    from cbir_ray.calls.search import QUERY
-    from cbir_ray.calls.sessions import FEEDBACK
-    from cbir_ray.service import handler
     from cbir_ray.serving.actors import Connection
     from cbir_ray.serving.http.app import create_app
     from cbir_ray.serving.http.audit import Audit
+    from cbir_ray.serving.overflow import Overflow
 
     connection = Connection(settings, "ingress")
-    for endpoint in (QUERY, FEEDBACK):
-        handler(endpoint.handler)
     connection.await_actors()
     retire_singletons(settings, keep_current=True)
     return create_app(
@@ -72,6 +68,7 @@ def _warm_app(settings: Settings) -> FastAPI:
         audit=Audit(settings.library),
         max_requests=settings.max_requests,
         timings=connection.timings,
+        handlers=Overflow(settings.peers, settings.max_searches, connection.timings).handlers,
         check_ready=connection.router.check_ready,
         others=connection.tally_of_others,
     )

@@ -74,6 +74,8 @@ def serve(
     `cluster` is a connection such as `runtime.joined_ray`; without one, Ray runs on this machine
     alone. `ready` is given the server's address once every slide can be searched.
     """
+    for peer in settings.peers:
+        peer.token()
     listener = (listener or Listener()).checked(settings.library)
     if cluster is None:
         settings, cluster = settings.for_one_machine(), runtime.local_ray()

@@ -23,7 +23,7 @@ class Peer(Model):
     name: str = Field(pattern=r"^[\w.-]{1,60}$")
     url: HttpUrl
     token_file: FullPath | None = None
-    """A file that holds a reader's token which the peer made for this deployment."""
+    """A file that holds the token which the peer made for this deployment."""
     trust: FullPath | None = None
     """A PEM file with the peer's certificate or its authority, if the system lacks it."""
     mirror: bool = False
@@ -31,6 +31,14 @@ class Peer(Model):
     private_queries: bool = False
     """The peer may see descriptors of uploads and of slides that are not tagged `cloud=yes`."""
     deadline_seconds: Seconds = 5
+
+    def token(self) -> str:
+        try:
+            return self.token_file.read_text("utf-8-sig") if self.token_file else ""
+        except (OSError, UnicodeError) as error:
+            raise InvalidError(
+                f"Cannot read the token for the peer {self.name}: {error}."
+            ) from None
 
 
 class Storage(Model):
@@ -83,7 +91,7 @@ class Settings(Model):
 
     max_requests: Count = 64
     """The calls that one ingress replica has in hand. More get 503."""
-    max_searches: Count = 32
+    max_searches: Count = 16
     """The searches that one ingress replica has in hand before it passes more to a mirror."""
     deadline_seconds: Seconds = 60
     """How long a call to an actor may take."""

@@ -39,7 +39,8 @@ class StagedFiles(IndexFiles):
         return self.folder / name
 
     def slide_path(self, path: str) -> Path:
-        if path not in self._slides:
+        staged = self._slides.get(path)
+        if not (staged and staged.exists()):
             staged = Path(path)
             if offer := self._ask("offer_slide", path):
                 name, files = offer
@@ -47,7 +48,7 @@ class StagedFiles(IndexFiles):
                     self._stage(f"{name}/{file}", place)
                 staged = self.folder / name / staged.name
             self._slides[path] = staged
-        return self._slides[path]
+        return staged
 
     def tidy(self) -> None:
         self._slides = {}
@@ -82,3 +83,17 @@ class StagedFiles(IndexFiles):
                     assert self._storage
                     with opened(self._storage) as (store, _), store.open(source) as file:
                         shutil.copyfileobj(file, copy)
+
+
+class Outbox(IndexFiles):
+    """Takes the files that a worker writes, until they are sent to the library's node."""
+
+    def __init__(self, folder: Path, staged: StagedFiles) -> None:
+        super().__init__(folder)
+        self._staged = staged
+
+    def path(self, name: str) -> Path:
+        return self.folder / name if (self.folder / name).exists() else self._staged.path(name)
+
+    def slide_path(self, path: str) -> Path:
+        return self._staged.slide_path(path)

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from cbir_ray.models.status import Cluster, Node
 from cbir_ray.serving import sites
-from cbir_ray.serving.depot import Depot
+from cbir_ray.serving.depot import find_depot
 from cbir_ray.serving.fleet import Fleet
 from cbir_ray.serving.layout import Layout
 from cbir_ray.serving.pool import Pool, Ticket
-from cbir_ray.serving.remote import log, singleton
+from cbir_ray.serving.remote import log
 from cbir_ray.serving.settings import Settings
 from cbir_ray.serving.staging import StagedFiles
 from cbir_ray.serving.timings import Tally
@@ -113,7 +113,7 @@ class Supervisor:
             self._the_depot().tidy.remote()
 
     def _the_depot(self) -> Any:
-        self._depot = self._depot or singleton(Depot, self._settings, max_concurrency=8)
+        self._depot = self._depot or find_depot(self._settings)
         return self._depot
 
     def _files_for(self, node: Node) -> IndexFiles:

@@ -3,19 +3,27 @@
 import hashlib
 import secrets
 from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Literal
 
 from cbir_ray.errors import InvalidError, NotFoundError
 from cbir_ray.models.base import Model
 from cbir_ray.store.catalog import Catalog
+
+Role = Literal["peer", "reader", "admin"]
 
 _KIND = "token"
 
 
 class Token(Model):
     name: str
-    admin: bool
+    role: Role
     created: datetime
     digest: str
+
+
+_parsed = lru_cache(maxsize=4096)(Token.model_validate_json)
+"""A server lists the tokens for every request."""
 
 
 def digest(secret: str) -> str:
@@ -24,17 +32,18 @@ def digest(secret: str) -> str:
 
 
 def list_tokens(catalog: Catalog) -> list[Token]:
-    return [Token.model_validate_json(body) for body in catalog.documents(_KIND).values()]
+    return list(map(_parsed, catalog.documents(_KIND).values()))
 
 
-def add_token(catalog: Catalog, name: str, *, admin: bool = False) -> str:
+def add_token(catalog: Catalog, name: str, *, admin: bool = False, peer: bool = False) -> str:
     """Make a token and return its secret, which cannot be looked up later."""
     if not (name.strip() and name.isprintable() and len(name) <= 100):
         raise InvalidError("A token's name is 1 to 100 printable characters.")
     if name in catalog.documents(_KIND):
         raise InvalidError(f"There is already a token named {name!r}: remove it first.")
     secret = f"cbir_{secrets.token_urlsafe(32)}"
-    token = Token(name=name, admin=admin, created=datetime.now(UTC), digest=digest(secret))
+    role: Role = "peer" if peer else "admin" if admin else "reader"
+    token = Token(name=name, role=role, created=datetime.now(UTC), digest=digest(secret))
     catalog.put_document(_KIND, name, token.model_dump_json())
     return secret
 

@@ -15,7 +15,7 @@ def snapshot(onprem, cloud=0, cells=100):
         name: SlideRecord.model_construct(id=name, tags=tag, cells=cells)
         for name, tag in zip(NAMES, tags, strict=False)
     }
-    return Snapshot(1, "encoder", "space", slides)
+    return Snapshot(1, "encoder", slides)
 
 
 def settings(**fields):

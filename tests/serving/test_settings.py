@@ -11,7 +11,8 @@ def read(tmp_path, text, **given):
 
 def test_by_default_nothing_leaves_the_premises(tmp_path):
     settings = read(tmp_path, b"peers: [{name: a, url: 'https://a.example'}]")
-    assert not (settings.cloud or settings.private_queries_in_cloud)
+    assert not settings.cloud
+    assert not settings.private_queries_in_cloud
     assert not settings.peers[0].private_queries
 
 

@@ -1,7 +1,6 @@
 """Who gets in: tokens, and the checks that keep other sites' pages out."""
 
 import ipaddress
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -9,13 +8,13 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from cbir_ray.calls.peers import SHARED
 from cbir_ray.errors import CbirError, ForbiddenError, UnauthorisedError
 from cbir_ray.serving.http.problems import problem_response
 from cbir_ray.store.tokens import Token, digest
 from cbir_ray.web import is_public
 
 HEALTH_CHECKS = ("/healthz", "/readyz")
-_TOKENS_KEPT_SECONDS = 0.25
 _RESPONSE_HEADERS = [(b"cross-origin-resource-policy", b"same-origin")]
 
 
@@ -41,8 +40,6 @@ class Guard:
 
     def __init__(self, app: ASGIApp, tokens: Callable[[], list[Token]]) -> None:
         self._app, self._read_tokens = app, tokens
-        self._tokens: dict[str, Token] = {}
-        self._read_at = -float("inf")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -68,7 +65,7 @@ class Guard:
         origin = headers.get("origin", f"//{host}").partition("//")[2]
         if origin != host or headers.get("sec-fetch-site") in ("cross-site", "same-site"):
             raise ForbiddenError("A page from another origin may not use this server.")
-        if not (tokens := self._current_tokens()):
+        if not (tokens := {token.digest: token for token in self._read_tokens()}):
             # A name that is not loopback's is how a page gets here by rebinding its DNS.
             if is_loopback((scope.get("client") or [None])[0]) and is_loopback(_name_of(host)):
                 return Visitor(None, admin=True)
@@ -81,13 +78,9 @@ class Guard:
             raise UnauthorisedError("This server needs a token, sent as `Authorization: Bearer`.")
         if not (token := tokens.get(digest(secret.strip()))):
             raise UnauthorisedError("This server does not know that token.")
-        return Visitor(token.name, token.admin)
-
-    def _current_tokens(self) -> dict[str, Token]:
-        if time.monotonic() - self._read_at > _TOKENS_KEPT_SECONDS:
-            self._tokens = {token.digest: token for token in self._read_tokens()}
-            self._read_at = time.monotonic()
-        return self._tokens
+        if token.role == "peer" and not scope["path"].startswith(SHARED):
+            raise ForbiddenError(f"A peer's token opens only the routes under {SHARED}.")
+        return Visitor(token.name, token.role == "admin")
 
 
 def _name_of(host: str) -> str | None:

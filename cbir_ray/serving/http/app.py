@@ -19,7 +19,7 @@ from cbir_ray.serving.http.access import Guard
 from cbir_ray.serving.http.audit import Audit
 from cbir_ray.serving.http.metrics import Metrics
 from cbir_ray.serving.http.problems import problem_response, routing_problem
-from cbir_ray.serving.http.routes import Routes
+from cbir_ray.serving.http.routes import Handlers, Routes
 from cbir_ray.serving.timings import Tally, Timings
 from cbir_ray.store.tokens import list_tokens
 from cbir_ray.web import add_viewer
@@ -31,16 +31,17 @@ def create_app(
     audit: Audit | None = None,
     max_requests: int = 64,
     timings: Timings | None = None,
+    handlers: Handlers | None = None,
     check_ready: Callable[[], None] = lambda: None,
     others: Callable[[], Tally] = Tally,
 ) -> FastAPI:
     """Serve any backend, such as a `Library`'s.
 
-    `check_ready` raises while part of the library cannot be searched, and `others` gives the
-    timings of the deployment's other processes.
+    `handlers` stand in for those of some endpoints. `check_ready` raises while part of the library
+    cannot be searched, and `others` gives the timings of the deployment's other processes.
     """
     timings = timings or Timings()
-    routes = Routes(backend, timings, audit, max_requests)
+    routes = Routes(backend, timings, audit, max_requests, handlers or {})
     app = FastAPI(
         docs_url=None,
         redoc_url=None,

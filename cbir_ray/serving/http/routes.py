@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, get_args, get_origin
@@ -24,6 +24,8 @@ from cbir_ray.serving.http.audit import Audit
 from cbir_ray.serving.http.problems import problem_response, read_body
 from cbir_ray.serving.timings import Timings
 
+Handlers = Mapping[Endpoint[Any, Any], Callable[..., Any]]
+
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
@@ -31,11 +33,16 @@ class Routes:
     """Answers up to `max_requests` calls at once, each in a thread, and refuses more."""
 
     def __init__(
-        self, backend: Backend, timings: Timings, audit: Audit | None, max_requests: int
+        self,
+        backend: Backend,
+        timings: Timings,
+        audit: Audit | None,
+        max_requests: int,
+        handlers: Handlers,
     ) -> None:
         self._backend, self._timings, self._audit = backend, timings, audit
         self._threads = ThreadPoolExecutor(max_requests, "call")
-        self._free = max_requests
+        self._free, self._handlers = max_requests, handlers
 
     async def answer(self, endpoint: Endpoint[Any, Any], request: Request) -> Response:
         started = time.perf_counter()
@@ -69,7 +76,8 @@ class Routes:
                 raise ForbiddenError("This call needs an admin's token.")
             request = _parse(endpoint, http.query_params, body)
             backend = replace(self._backend, user=visitor.name, admin=visitor.admin)
-            response = _respond(handler(endpoint.handler)(backend, request, **path))
+            handle = self._handlers.get(endpoint) or handler(endpoint.handler)
+            response = _respond(handle(backend, request, **path))
         except CbirError as error:
             response = problem_response(error)
         if self._audit:

@@ -1,0 +1,69 @@
+"""`cbir-ray serve`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cbir_ray.cli.index import index_with_progress
+from cbir_ray.cli.options import (
+    DEFAULT_LIBRARY,
+    EncoderOption,
+    LibraryOption,
+    MppOption,
+    ProfileOption,
+    SmallestOption,
+    connect,
+)
+
+
+def serve(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(help="Slides, folders or manifests to index first.")
+    ] = None,
+    host: Annotated[
+        str, typer.Option(help="Any address but loopback needs a token.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    tls: Annotated[
+        Path | None, typer.Option(metavar="PEM", help="Serve HTTPS, with this certificate and key.")
+    ] = None,
+    slide_folder: Annotated[
+        list[Path] | None,
+        typer.Option(help="Let jobs index from this folder, as from those in PATHS. Repeatable."),
+    ] = None,
+    settings: Annotated[
+        Path | None, typer.Option(metavar="YAML", help="Shards, scaling, storage and peers.")
+    ] = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, not on this machine alone."),
+    ] = None,
+    profile: ProfileOption = None,
+    mpp: MppOption = None,
+    smallest: SmallestOption = None,
+    encoder: EncoderOption = None,
+    library: LibraryOption = DEFAULT_LIBRARY,
+) -> None:
+    """Serve the library and its viewer over HTTP, until Ctrl-C or SIGTERM."""
+    from cbir_ray.serving import runtime, server
+    from cbir_ray.serving.settings import Settings
+
+    chosen = Settings.read(settings, library=library)
+    given = [path.expanduser().resolve() for path in (*(paths or ()), *(slide_folder or ()))]
+    chosen = chosen.model_copy(update={"slide_folders": [*chosen.slide_folders, *given]})
+    # An empty library is of use only if jobs can fill it.
+    with connect(library, None, create=bool(chosen.slide_folders)) as source:
+        listener = server.Listener(host, port, tls).checked(chosen.library)
+        if paths:
+            options = {"profile": profile, "mpp": mpp, "smallest": smallest, "encoder": encoder}
+            if index_with_progress(source, paths, **options).failures and not source.slides():
+                raise typer.Exit(1)
+    print("Starting Ray.", file=sys.stderr)
+    server.serve(
+        chosen,
+        listener,
+        cluster=runtime.joined_ray(cluster) if cluster else None,
+        ready=lambda url: print(f"Serving on {url}", flush=True),
+    )

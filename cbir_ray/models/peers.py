@@ -1,0 +1,71 @@
+"""What deployments send each other."""
+
+from pydantic import ConfigDict, Field
+
+from cbir_ray import limits
+from cbir_ray.models.base import Model, Mpp, Profile, Text
+from cbir_ray.models.search import Missing, Query, Top, Within
+
+MAX_PLACES = 500
+"""The descriptions in one request."""
+
+
+class Described(Model):
+    """A place in the encoder's own values, which mean the same to every deployment."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    profile: Profile
+    rings: bytes = Field(repr=False)
+    """Rings × values, as little-endian 32-bit floats."""
+    width: float = Field(ge=1, le=2**31)
+    height: float = Field(ge=1, le=2**31)
+    mpp: Mpp | None
+    concentric: float = Field(ge=-1, le=2)
+
+
+class PeerSearch(Model):
+    """A search of this deployment's own slides. It is never passed on."""
+
+    encoder: Text
+    examples: list[Described] = Field(min_length=1, max_length=limits.MAX_EXAMPLES + 1)
+    leeway: float = Field(ge=1, le=10)
+    right: list[Described] = Field(default=[], max_length=MAX_PLACES)
+    wrong: list[Described] = Field(default=[], max_length=MAX_PLACES)
+    taken: list[Text] = Field(default=[], max_length=limits.MAX_LABELS_PER_SESSION)
+    """The ids of hits not to return again."""
+    within: Within = Field(default={})
+    without_cases: list[Text] = Field(default=[], max_length=limits.MAX_EXAMPLES + 1)
+    per_slide: Top | None = None
+    per_case: Top | None = None
+    top: Top
+
+
+class PeerPlace(Model):
+    hit: Text
+    slide: str
+    case: str | None
+    description: Described
+
+
+class PeerPlaces(Model):
+    places: list[PeerPlace]
+    missing: list[Missing] = Field(default=[])
+
+
+class PeerDescribe(Model):
+    """A request to describe earlier hits again."""
+
+    encoder: Text
+    hits: list[Text] = Field(max_length=MAX_PLACES)
+
+
+class MirrorPage(Model):
+    """A page to work out for a deployment that has the same slides. No session is kept."""
+
+    slides: Text
+    """A digest of the asker's slides, with their cases and tags."""
+    query: Query
+    labels: dict[Text, bool] = Field(default={}, max_length=limits.MAX_LABELS_PER_SESSION)
+    top: Top
+    within: Within | None
