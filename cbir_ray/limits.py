@@ -24,6 +24,9 @@ MAX_LABELS_PER_SESSION = 20_000
 MAX_OPEN_JOBS = 32
 """Jobs that are waiting or running."""
 
+MAX_DECODE_SECONDS = 120
+"""Opening a slide, or decoding one tile or plain image, while indexing. Past it, it has hung."""
+
 MAX_TABLE_BYTES = 256 * 2**20
 """A manifest or a table of labels: some millions of rows."""
 

@@ -7,6 +7,7 @@ import typer
 from cbir_ray.cli import (
     annotations,
     atlas,
+    check,
     demo,
     index,
     jobs,
@@ -28,6 +29,7 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(index.index)
+app.command()(check.check)
 app.command()(search.search)
 app.command()(serve.serve)
 app.command()(status.status)

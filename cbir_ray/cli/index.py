@@ -1,7 +1,8 @@
 """`cbir-ray index`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,8 +23,9 @@ from cbir_ray.cli.options import (
 
 if TYPE_CHECKING:
     from cbir_ray.client import Client
+    from cbir_ray.indexing.batch import Progress
     from cbir_ray.library import Library
-    from cbir_ray.models.slides import IndexReport
+    from cbir_ray.models.slides import Failure, IndexReport
 
 
 def index(
@@ -50,11 +52,36 @@ def index_with_progress(
     source: "Library | Client", paths: Sequence[Path], **options: Any
 ) -> "IndexReport":
     """Index behind a progress bar, and say on standard error how it went."""
+    with progress_bar("Indexing") as progress:
+        report = source.index(
+            *(path.expanduser().absolute() for path in paths), progress=progress, **options
+        )
+    lines = [f"{name}: no tissue found." for name in report.no_tissue]
+    indexed = set(report.indexed)
+    new = [slide for slide in source.slides() if slide.id in indexed] if indexed else []
+    lines += [f"{s.id}: {s.damaged_tiles} damaged tiles left out." for s in new if s.damaged_tiles]
+    if unscaled := sum(slide.mpp is None for slide in new):
+        lines.append(f"{unscaled} with no scale, indexed in pixels. --mpp sets one.")
+    lines += failure_lines(report.failures)
+    lines.append(
+        f"{len(report.indexed)} indexed, {len(report.unchanged)} unchanged, "
+        f"{len(report.failures)} failed."
+    )
+    print(*map(printable, lines), sep="\n", file=sys.stderr)
+    return report
+
+
+def failure_lines(failures: "Sequence[Failure]") -> list[str]:
+    return [f"{failure.path} ({failure.cause}): {failure.message}" for failure in failures]
+
+
+@contextmanager
+def progress_bar(title: str) -> "Iterator[Progress]":
     from rich import progress as bars
     from rich.console import Console
 
     columns = (
-        bars.TextColumn("Indexing"),
+        bars.TextColumn(title),
         bars.BarColumn(),
         bars.TaskProgressColumn(),
         bars.TimeRemainingColumn(),
@@ -65,18 +92,4 @@ def index_with_progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         task = bar.add_task("", total=1)
-        report = source.index(
-            *(path.expanduser().absolute() for path in paths),
-            progress=lambda done, slide: bar.update(
-                task, completed=done, description=printable(slide)
-            ),
-            **options,
-        )
-    lines = [f"{name}: no tissue found." for name in report.no_tissue]
-    lines += [f"{failure.path} ({failure.cause}): {failure.message}" for failure in report.failures]
-    lines.append(
-        f"{len(report.indexed)} indexed, {len(report.unchanged)} unchanged, "
-        f"{len(report.failures)} failed."
-    )
-    print(*map(printable, lines), sep="\n", file=sys.stderr)
-    return report
+        yield lambda done, slide: bar.update(task, completed=done, description=printable(slide))

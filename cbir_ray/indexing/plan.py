@@ -1,6 +1,7 @@
 """Deciding what to do with each slide that is offered: encode it, update it, or leave it."""
 
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from cbir_ray.errors import CbirError, InvalidError
 from cbir_ray.indexing.batch import Batch, Order, failure
 from cbir_ray.models.slides import Failure, Indexing
 from cbir_ray.slides import Source, fingerprint, stamp
+from cbir_ray.slides.identity import WHOLE_UP_TO
 from cbir_ray.store.records import SlideRecord, Snapshot, allows_cloud
 
 _BATCH_BYTES, _BATCH_SLIDES = 32 * 2**20, 256
@@ -21,11 +23,14 @@ class Plan:
     orders: list[Order] = field(default_factory=list)
     """Slides to encode."""
     kept: list[SlideRecord] = field(default_factory=list)
-    """Slides whose maps still hold, with their present path, id, case and tags."""
+    """Slides whose content is known, with their present path, id, case and tags."""
     failures: list[Failure] = field(default_factory=list)
 
 
-def make_plan(snapshot: Snapshot, sources: Iterable[Source], request: Indexing) -> Plan:
+def make_plan(
+    snapshot: Snapshot, sources: Iterable[Source], request: Indexing, again: Container[str] = ()
+) -> Plan:
+    """`again` has the keys of slides to encode even if nothing has changed."""
     plan, known = Plan(), _Known(snapshot)
     # Ids that a manifest chose are handed out first, so that a bare stem never takes one.
     for source in sorted(sources, key=lambda source: not source.named):
@@ -34,13 +39,25 @@ def make_plan(snapshot: Snapshot, sources: Iterable[Source], request: Indexing) 
         except CbirError as error:
             plan.failures.append(failure(source.path, error))
             continue
-        settings = ("fingerprint", "profile", "given_mpp", "given_smallest")
-        if old and all(getattr(old, name) == getattr(order, name) for name in settings):
-            details = ("id", "path", "stamp", "case", "tags")
-            plan.kept.append(old.model_copy(update={n: getattr(order, n) for n in details}))
-        else:
+        if not old or old.fingerprint != order.fingerprint:
             plan.orders.append(order)
+            continue
+        details = {name: getattr(order, name) for name in ("id", "path", "case", "tags")}
+        if old.key in again or _maps_are_stale(old, order):
+            plan.orders.append(order)
+        else:
+            details["stamp"] = order.stamp
+        plan.kept.append(old.model_copy(update=details))
     return plan
+
+
+def _maps_are_stale(old: SlideRecord, order: Order) -> bool:
+    settings = ("profile", "given_mpp", "given_smallest")
+    # A large file's fingerprint is a sample, which an edit in place can slip past.
+    written_to = old.path == order.path and old.stamp != order.stamp
+    return (written_to and order.file_bytes > WHOLE_UP_TO) or any(
+        getattr(old, name) != getattr(order, name) for name in settings
+    )
 
 
 def batches(orders: Iterable[Order], encoder: str) -> list[Batch]:
@@ -75,9 +92,9 @@ class _Known:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._by_path = {slide.path: slide for slide in snapshot.slides.values()}
-        self._by_content: dict[str, list[SlideRecord]] = defaultdict(list)
+        self._by_content: dict[str, dict[str, SlideRecord]] = defaultdict(dict)
         for slide in snapshot.slides.values():
-            self._by_content[slide.fingerprint].append(slide)
+            self._by_content[slide.fingerprint][slide.key] = slide
         self._owners = {slide.id: slide.path for slide in snapshot.slides.values()}
 
     def order_for(self, source: Source, request: Indexing) -> tuple[Order, SlideRecord | None]:
@@ -86,27 +103,28 @@ class _Known:
         old = self._by_path.get(path)
         content = old.fingerprint if old and old.stamp == now else fingerprint(source.path)
         old = old or next(self._moved(source, content), None)
-        listed = source.named or source.case or source.tags or not old
         order = Order(
             id=self._claim(source, old),
             named=source.named,
             path=path,
             fingerprint=content,
             stamp=now,
-            case=source.case if listed or not old else old.case,
-            tags=source.tags if listed or not old else old.tags,
+            case=source.case if source.listed or not old else old.case,
+            tags=source.tags if source.listed or not old else old.tags,
             profile=request.profile or (old.profile if old else "tissue"),
             given_mpp=source.mpp or request.mpp or (old.given_mpp if old else None),
             given_smallest=request.smallest or (old.given_smallest if old else None),
         )
-        if old in self._by_content[content]:
-            self._by_content[content].remove(old)
+        if old:
+            self._by_path.pop(old.path, None)
+            del self._by_content[old.fingerprint][old.key]
         return order, old
 
     def _moved(self, source: Source, content: str) -> Iterator[SlideRecord]:
         """Slides with this content whose file has gone, or whose id the manifest gives it."""
-        for slide in sorted(self._by_content[content], key=lambda slide: slide.id != source.id):
-            if (source.named and slide.id == source.id) or not Path(slide.path).exists():
+        alike = self._by_content[content].values()
+        for slide in sorted(alike, key=lambda slide: slide.id != source.id):
+            if (source.named and slide.id == source.id) or not os.access(slide.path, os.F_OK):
                 yield slide
 
     def _claim(self, source: Source, old: SlideRecord | None) -> str:

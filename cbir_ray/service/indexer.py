@@ -1,21 +1,25 @@
 """Indexing from end to end. Each finished batch is published, so a stopped run goes on."""
 
+import hashlib
+import json
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from cbir_ray.errors import InvalidError
+from cbir_ray.errors import DamagedError, InvalidError
 from cbir_ray.features.encoders.choices import DEFAULT, choose
 from cbir_ray.indexing.batch import Progress, failure
 from cbir_ray.indexing.coding import code_slides
 from cbir_ray.indexing.plan import Plan, batches, digest, free_id, make_plan
-from cbir_ray.models.slides import Indexing, IndexReport
+from cbir_ray.models.slides import Failure, Indexing, IndexReport
 from cbir_ray.service.backend import Archive
 from cbir_ray.slides import find_sources
 from cbir_ray.store import locks
 from cbir_ray.store.records import SlideRecord, graph_name
 
 _SECONDS_BETWEEN_CODING = 60
+_CHECKSUMS = "checksum"
 
 
 def index(
@@ -36,32 +40,54 @@ def carry_out(archive: Archive, plan: Plan, wanted: str | None, progress: Progre
         _update(archive, plan.kept)
         coded = time.monotonic()
         for encoded in archive.workers.encode(batches(plan.orders, encoder), progress):
-            done += _publish(archive, encoded.slides, encoder)
-            failures += encoded.failures
+            blank = [s for s in encoded.slides if s.damaged_tiles and not s.windows]
+            done += _publish(archive, [s for s in encoded.slides if s not in blank], encoder)
+            failures += [*encoded.failures, *map(_undecodable, blank)]
             if time.monotonic() - coded > _SECONDS_BETWEEN_CODING:
-                _code(archive)
+                # Damaged maps may be among those still to be encoded. The last try will tell.
+                with suppress(DamagedError):
+                    _code(archive)
                 coded = time.monotonic()
         _code(archive)
     archive.catalog.forget_idle_sessions()
     return IndexReport(
         indexed=sorted(slide.id for slide in done),
-        unchanged=sorted(slide.id for slide in plan.kept),
+        unchanged=sorted({slide.id for slide in plan.kept} - {order.id for order in plan.orders}),
         no_tissue=sorted(slide.id for slide in done if not slide.windows),
         failures=failures,
     )
 
 
+def _undecodable(slide: SlideRecord) -> Failure:
+    cause = f"{slide.damaged_tiles} tiles cannot be decoded, and the rest shows no tissue"
+    return failure(slide.path, DamagedError(f"{Path(slide.path).name} is damaged: {cause}."))
+
+
 def _settle_encoder(archive: Archive, wanted: str | None) -> str:
-    """Name the library's encoder. Its network is copied in, so that no node ever downloads it."""
     present = archive.catalog.snapshot().encoder
     if present and wanted in (None, present):
         return present
-    name, graph = choose(wanted or DEFAULT)
-    _check_same(present, name)
+    return store_encoder(archive, wanted or DEFAULT)
+
+
+def store_encoder(archive: Archive, wanted: str) -> str:
+    """Name an encoder. Its network is copied into the library, so that no node downloads it."""
+    name, graph = choose(wanted)
+    _check_same(archive.catalog.snapshot().encoder, name)
     if graph and (stored := graph_name(name)):
         with archive.files.writing(stored) as file:
             file.write(graph)
+        archive.catalog.put_document(_CHECKSUMS, stored, json.dumps(_checksum(graph)))
     return name
+
+
+def graph_is_sound(archive: Archive, name: str) -> bool:
+    path, stored = archive.files.path(name), archive.catalog.documents(_CHECKSUMS).get(name)
+    return path.exists() and stored == json.dumps(_checksum(path.read_bytes()))
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 def _check_same(present: str | None, encoder: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from cbir_ray.indexing.batch import Batch, Encoded, Progress, encode_batch
+from cbir_ray.indexing.batch import Batch, Encoded, Progress
 from cbir_ray.indexing.threads import cores, in_order
 from cbir_ray.search.shard import Shard
 from cbir_ray.service.backend import Archive, Backend, Gathered, T, Task, Work
@@ -37,6 +37,8 @@ class OneShard:
             yield from enumerate(results)
 
     def encode(self, batches: Sequence[Batch], progress: Progress) -> Iterator[Encoded]:
+        from cbir_ray.indexing.isolation import encode_isolated
+
         sizes = [sum(order.file_bytes for order in batch.sources) + 1 for batch in batches]
         for number, batch in enumerate(batches):
             start, part = sum(sizes[:number]) / sum(sizes), sizes[number] / sum(sizes)
@@ -44,7 +46,7 @@ class OneShard:
             def report(share: float, slide: str, start: float = start, part: float = part) -> None:
                 progress(start + share * part, slide)
 
-            yield encode_batch(batch, self._files, report, cores())
+            yield encode_isolated(batch, self._files, report, cores())
 
     def close(self) -> None:
         self._shard.close()

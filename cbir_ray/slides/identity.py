@@ -10,14 +10,16 @@ from pathlib import Path
 from cbir_ray.errors import DamagedError, InvalidError, NotFoundError, UnsupportedError
 
 _MIRAX_PART = re.compile(r"^(?:FILE_\d+|INDEXFILE) *= *([\w.]+)", re.MULTILINE)
-_WHOLE_UP_TO = 8 * 2**20
+WHOLE_UP_TO = 64 * 2**20
+"""The size up to which a fingerprint covers every byte of a file."""
+
 _SAMPLES, _SAMPLE_BYTES = 32, 32 * 2**10
 
 
 def fingerprint(path: Path) -> str:
     """Identify a slide's content, wherever it lies and whatever it is called.
 
-    Files past 8 MB are known by their size and 32 evenly spaced samples.
+    Files past 64 MB are known by their size and 32 evenly spaced samples.
     """
     with reading(path):
         digests = sorted(_digest(file) for file in files_of(path))
@@ -44,7 +46,7 @@ def files_of(path: Path) -> list[Path]:
 
 def dicom_slides(folder: Path) -> list[list[Path]]:
     """List the files of each DICOM slide in a folder, the finest level first."""
-    files = [file for file in visible(folder) if is_dicom(file)]
+    files = [file for file in visible(folder) if is_dicom(file) and file.is_file()]
     if not files:
         return []
     from cbir_ray.slides.dicom_series import pyramids
@@ -114,8 +116,8 @@ def _digest(path: Path) -> bytes:
     size = path.stat().st_size
     digest = hashlib.sha256(str(size).encode())
     with path.open("rb") as file:
-        if size <= _WHOLE_UP_TO:
-            digest.update(file.read(size))
+        if size <= WHOLE_UP_TO:
+            hashlib.file_digest(file, lambda: digest)
         else:
             for sample in range(_SAMPLES):
                 file.seek((size - _SAMPLE_BYTES) * sample // (_SAMPLES - 1))

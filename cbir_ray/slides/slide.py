@@ -13,6 +13,7 @@ from cbir_ray.models.base import Region
 from cbir_ray.slides.cache import TileCache
 from cbir_ray.slides.colour import srgb_transform
 from cbir_ray.slides.reader import Reader, check_pixels
+from cbir_ray.slides.watch import decoding
 
 # A level this much coarser than asked for is still used: 4.0003 for 4, or 4 for 3.85.
 _NEAR = 1.05
@@ -37,7 +38,8 @@ class Slide:
     def __init__(
         self, open_reader: Callable[[], Reader], cache: TileCache, path: str, stamp: str
     ) -> None:
-        reader = open_reader()
+        with decoding(path):
+            reader = open_reader()
         self.width, self.height = reader.levels[0].size
         self.mpp = reader.mpp
         """Microns per level-0 pixel, or None where the file has no credible scale."""
@@ -130,7 +132,8 @@ class Slide:
         key = (self._path, (self.stamp, view.shrink, place))
         tile = self._cache.get(key)
         if tile is None and place not in self._damaged:
-            tile = reader.tile(*place, view.shrink)
+            with decoding(self._path):
+                tile = reader.tile(*place, view.shrink)
             if tile is None:
                 self._damaged.add(place)
                 return None

@@ -34,6 +34,8 @@ class Source:
     case: str | None = None
     mpp: float | None = None
     tags: dict[str, str] = field(default_factory=dict)
+    listed: bool = False
+    """Whether it comes from a manifest, so that having no case or tags is meant."""
 
 
 def find_sources(
@@ -101,6 +103,7 @@ class _Finder:
                         for column, cell in row.cells.items()
                         if column not in ("path", "slide", "case", "mpp")
                     },
+                    listed=True,
                 )
             except CbirError as error:
                 yield path, error

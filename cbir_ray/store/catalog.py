@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from cbir_ray import limits
 from cbir_ray.errors import (
     DamagedError,
@@ -82,8 +84,10 @@ class Catalog:
                 yield
             except sqlite3.OperationalError as error:
                 raise UnavailableError(f"Cannot use the library {self._root}: {error}.") from None
-            except sqlite3.DatabaseError as error:
-                raise DamagedError(f"The catalog of {self._root} is damaged: {error}.") from None
+            except (sqlite3.DatabaseError, ValidationError, json.JSONDecodeError) as error:
+                raise DamagedError(
+                    f"The catalog of {self._root} is damaged: restore {FILE} from a backup."
+                ) from error
 
     @contextmanager
     def _reading(self) -> Iterator[sqlite3.Connection]:
@@ -98,6 +102,12 @@ class Catalog:
             self._db.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
             self._db.execute("BEGIN IMMEDIATE")
             yield self._db
+
+    def verify(self) -> None:
+        """Read the whole catalog, and raise `DamagedError` unless its structure is sound."""
+        with self._reading() as db:
+            if (verdict := db.execute("PRAGMA integrity_check").fetchone()[0]) != "ok":
+                raise sqlite3.DatabaseError(verdict)
 
     def revision(self) -> int:
         """A number that grows with every change to the slides."""
@@ -114,7 +124,7 @@ class Catalog:
             return self._snapshot
 
     def publish(self, slides: Sequence[SlideRecord], encoder: str | None = None) -> None:
-        """Add slides, replacing those of the same id or key, and set the library's encoder if it is given."""
+        """Add slides, replacing any of the same id or key. Set the encoder if one is given."""
         with self._writing() as db:
             rows = [(slide.id, slide.key, slide.model_dump_json()) for slide in slides]
             db.executemany("INSERT OR REPLACE INTO slides VALUES (?, ?, ?)", rows)

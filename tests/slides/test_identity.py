@@ -6,7 +6,7 @@ import pytest
 from cbir_ray.slides import fingerprint, stamp
 
 
-@pytest.mark.parametrize("size", [1000, 9 * 2**20])
+@pytest.mark.parametrize("size", [1000, 65 * 2**20])
 def test_a_fingerprint_follows_the_content_and_not_the_name(tmp_path, size):
     content = bytearray(np.random.default_rng(0).bytes(size))
     (tmp_path / "a.svs").write_bytes(content)

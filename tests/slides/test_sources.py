@@ -43,8 +43,8 @@ def test_a_manifest_gives_ids_cases_scales_and_tags(tmp_path):
     text = "Path;Slide;Case;MPP;Stain\nin\\a.svs;007;01;0,25;PAS\nb.svs;;N/A;NA;\n"
     assert from_manifest(tmp_path, text) == (
         [
-            Source(tmp_path / "in/a.svs", "007", True, "01", 0.25, {"stain": "PAS"}),
-            Source(tmp_path / "b.svs", "b"),
+            Source(tmp_path / "in/a.svs", "007", True, "01", 0.25, {"stain": "PAS"}, listed=True),
+            Source(tmp_path / "b.svs", "b", listed=True),
         ],
         [],
     )
