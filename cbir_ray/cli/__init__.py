@@ -9,6 +9,7 @@ from cbir_ray.cli import (
     atlas,
     check,
     demo,
+    evaluate,
     index,
     jobs,
     search,
@@ -33,6 +34,7 @@ app.command()(check.check)
 app.command()(search.search)
 app.command()(serve.serve)
 app.command()(status.status)
+app.command()(evaluate.evaluate)
 app.add_typer(slides.app, name="slides")
 sessions.app.command("export")(annotations.export)
 sessions.app.command("import")(annotations.import_labels)

@@ -30,7 +30,7 @@ def _from_centre(length: int) -> Ints:
 
 def rings_along(length: int, rings: int) -> Ints:
     """The ring of each pixel on a line through the centre of a window."""
-    return np.abs(_from_centre(length)) * rings // length
+    return np.asarray(np.abs(_from_centre(length)) * rings // length)
 
 
 def ring_map(width: int, height: int, rings: int) -> Ints:
@@ -40,7 +40,7 @@ def ring_map(width: int, height: int, rings: int) -> Ints:
 
 def ring_insets(length: int, rings: int) -> Ints:
     """How far inside the window's edge each ring's outer edge lies; the last ring's is 0."""
-    return (rings_along(length, rings)[:, None] > np.arange(rings)).sum(axis=0) // 2
+    return np.asarray((rings_along(length, rings)[:, None] > np.arange(rings)).sum(axis=0) // 2)
 
 
 def segment_map(width: int, height: int) -> Ints:

@@ -54,7 +54,7 @@ class Scan:
         ]
         # Windows up to half a side apart show one object.
         per_hit = (2 * math.floor(0.5 / (1 - settings.overlap) + 1e-6) + 1) ** 2
-        per_hit = min(per_hit, _MOST_WINDOWS // settings.hits)
+        per_hit = min(per_hit, -(-_MOST_WINDOWS // settings.hits))
         largest = np.ones((len(slides), 2), np.int64)
         for number, _, grid in self.blocks:
             size = (grid.width * grid.shrink, grid.height * grid.shrink)

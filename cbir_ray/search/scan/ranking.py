@@ -23,7 +23,7 @@ class Windows(NamedTuple):
         none = (np.zeros(0, np.int64), np.zeros((0, 4), np.int64), np.zeros(0))
         return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
 
-    def take(self, which: Ints | Bools) -> "Windows":
+    def take(self, which: Ints | Bools | slice) -> "Windows":
         return Windows(self.slides[which], self.boxes[which], self.distances[which])
 
 
@@ -70,7 +70,7 @@ class Ranking:
             order = order[_earlier(groups[found.slides[order]]) < most * self._windows_per_hit]
         found = found.take(order)
         enough = self.size if self._caps else min(self.size, self._reaching_enough_places(found))
-        found = found.take(np.arange(min(enough, len(order))))
+        found = found.take(slice(enough))
         if len(order) >= enough:
             self.bound = float(found.distances[-1])
         self._parts, self._unsorted = [found], 0

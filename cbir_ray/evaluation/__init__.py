@@ -1,0 +1,1 @@
+"""Repeating the retrieval paper’s experiments on anyone’s labelled images."""
