@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cbir_ray.atlas.dense_signature import dense_signature, restained
-from cbir_ray.atlas.references import Examples, References, build
+from cbir_ray.atlas.dense_signature import dense_signature, leading_values, restained
+from cbir_ray.atlas.examples import Examples
+from cbir_ray.atlas.references import References, build
 from cbir_ray.atlas.signature import signature
 from cbir_ray.features.encoders.choices import DEFAULT, choose
 from cbir_ray.features.encoders.encoder import Encoder
@@ -40,7 +41,9 @@ def describe(patches, types, slides):
     dense = np.array([dense_signature(patch, encoder, DEFAULT) for patch in patches])
     stained = [dense_signature(restained(p, n), encoder, DEFAULT) for n, p in enumerate(patches)]
     return {
-        "dense": Examples(dense, types, slides, np.arange(len(types)), stained - dense),
+        "dense": Examples(
+            dense, types, slides, np.arange(len(types)), stained - dense, leading_values(DEFAULT)
+        ),
         "paper": Examples(np.array([signature(patch) for patch in patches]), types, slides),
     }
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from cbir_ray.atlas.diffusion_map import embed
 from cbir_ray.atlas.distances import positive
-from cbir_ray.atlas.references import Examples, build
+from cbir_ray.atlas.examples import Examples
+from cbir_ray.atlas.references import build
 from cbir_ray.atlas.report import held_out_report
 from cbir_ray.atlas.signature import signature
 
@@ -52,8 +53,8 @@ def large_build(dense):
     """Build from one type, which is the worst case, with the held-out report of five cases."""
     random = np.random.default_rng(0)
     if dense:
-        signatures = random.random((LARGE_SIZE, 20), "f4") @ random.random((20, 960), "f4")
-        restaining = np.arange(1000), random.standard_normal((1000, 960), "f4")
+        signatures = random.random((LARGE_SIZE, 20), "f4") @ random.random((20, 1072), "f4")
+        restaining = np.arange(1000), random.standard_normal((1000, 1072), "f4")
     else:
         signatures, restaining = paper_signatures(LARGE_SIZE), ()
     cases = np.arange(LARGE_SIZE) % 5

@@ -8,7 +8,16 @@ from cbir_ray.features.encoders.encoder import Encoder
 from cbir_ray.features.recipe import HISTOGRAMS
 
 # Beside a network the histograms are left out: they tell patients' stains apart better than types.
-_GROUPS = {DEFAULT: ("gist",), COLOUR_TEXTURE: HISTOGRAMS}
+_GROUPS = {DEFAULT: ("structure", "gist"), COLOUR_TEXTURE: HISTOGRAMS}
+_STRUCTURE_CHANNELS = 112
+
+
+def leading_values(encoder: str) -> int:
+    """How many of a signature's first values serve only to notice what is unlike any type.
+
+    The network's middle stage notices foreign tissue best, and its last stage names types best.
+    """
+    return _STRUCTURE_CHANNELS if encoder == DEFAULT else 0
 
 
 def encoded_side(patch: int) -> int:

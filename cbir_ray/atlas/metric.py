@@ -17,11 +17,12 @@ _MOST_PATCHES = 10_000
 @dataclass(frozen=True, eq=False)
 class Metric:
     mean: Floats
+    """Of a signature's last values, which are all that the metric reads."""
     matrix: Floats
 
     def apply(self, signatures: Floats) -> Floats:
         """Vectors of unit length, whose Euclidean distances are the metric."""
-        vectors = (signatures - self.mean) @ self.matrix
+        vectors = (signatures[:, -len(self.mean) :] - self.mean) @ self.matrix
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
         return vectors
 

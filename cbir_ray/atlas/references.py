@@ -7,34 +7,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cbir_ray.arrays import Bools, Doubles, Floats, Ints
-from cbir_ray.atlas.classification import Classifier, choose_voters, fit_classifier, reach
+from cbir_ray.atlas.classification import Classifier, choose_voters, fit_classifier
 from cbir_ray.atlas.decimation import decimate
 from cbir_ray.atlas.diffusion_map import DiffusionMap, embed
 from cbir_ray.atlas.distances import Distances, Measure
+from cbir_ray.atlas.examples import Examples
 from cbir_ray.atlas.metric import Metric, learn_metric
+from cbir_ray.atlas.novelty import reach_of
 
 NEIGHBOURS = 5
-
-
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """Every labelled patch. Types and slides are numbers."""
-
-    signatures: Floats
-    types: Ints
-    slides: Ints
-    restained: Ints | None = None
-    """For dense signatures, the patches that were also restained; None for the paper's."""
-    stain_shifts: Floats | None = None
-    """How the signature of each of those changed."""
-
-    def only(self, wanted: Bools) -> "Examples":
-        restained, shifts = self.restained, self.stain_shifts
-        if restained is not None and shifts is not None:
-            stay = wanted[restained]
-            restained, shifts = (wanted.cumsum() - 1)[restained[stay]], shifts[stay]
-        parts = self.signatures[wanted], self.types[wanted], self.slides[wanted]
-        return Examples(*parts, restained, shifts)
 
 
 class Verdicts(NamedTuple):
@@ -104,16 +85,17 @@ class References:
 def build(examples: Examples, keep: int) -> tuple[References, Ints]:
     """Keep up to `keep` patches of each type. Also return which of the examples those are."""
     signatures, types = examples.signatures, examples.types
-    shifts = examples.stain_shifts
-    metric = None if shifts is None else learn_metric(signatures, types, shifts)
+    metric, telling = None, slice(examples.leading, None)
+    if examples.stain_shifts is not None:
+        metric = learn_metric(signatures[:, telling], types, examples.stain_shifts[:, telling])
     kept = np.concatenate(
         [
             members[decimate(in_metric(signatures[members], metric), measure_of(metric), keep)]
             for members in (np.flatnonzero(types == number) for number in np.unique(types))
         ]
     )
-    furthest = reach(signatures, types, examples.slides, kept, measure_of(metric))
-    return References.fit(signatures[kept], types[kept], metric, furthest), kept
+    reach = reach_of(examples, kept, measure_of(metric))
+    return References.fit(signatures[kept], types[kept], metric, reach), kept
 
 
 def in_metric(signatures: Floats, metric: Metric | None) -> Floats:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cbir_ray.arrays import Ints
-from cbir_ray.atlas.references import Examples, build
+from cbir_ray.atlas.examples import Examples
+from cbir_ray.atlas.references import build
 from cbir_ray.models.atlases import AtlasReport, HeldOut
 
 FOLDS = 5

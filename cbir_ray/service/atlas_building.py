@@ -8,7 +8,8 @@ import numpy as np
 
 from cbir_ray.annotations.colours import colours_of, hex_of
 from cbir_ray.atlas import references
-from cbir_ray.atlas.references import Examples
+from cbir_ray.atlas.dense_signature import leading_values
+from cbir_ray.atlas.examples import Examples
 from cbir_ray.atlas.report import held_out_report
 from cbir_ray.atlas.stereology import area_fractions
 from cbir_ray.models.atlases import AtlasBuilding, AtlasInfo, AtlasReport, AtlasType, SlideFractions
@@ -76,7 +77,8 @@ def _examples(
     shifts = (
         describe(archive, snapshot, cutting, patches, restain=True) - examples.signatures[chosen]
     )
-    return replace(examples, restained=chosen, stain_shifts=shifts)
+    leading = leading_values(snapshot.encoder or "")
+    return replace(examples, restained=chosen, stain_shifts=shifts, leading=leading)
 
 
 def _report(

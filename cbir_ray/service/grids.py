@@ -5,6 +5,7 @@ import secrets
 from datetime import UTC, datetime
 
 import numpy as np
+from pydantic import Field
 
 from cbir_ray.annotations.files import write_annotations
 from cbir_ray.annotations.shapes import Annotation, corners
@@ -40,7 +41,7 @@ class _Entry(Model):
 
 class _Points(Model):
     points: list[tuple[float, float]]
-    labels: dict[int, tuple[str, str | None]] = {}
+    labels: dict[int, tuple[str, str | None]] = Field(default_factory=dict)
     """The label and its author, by the point's position."""
 
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from cbir_ray.atlas import classification
-from cbir_ray.atlas.references import Examples, build
+from cbir_ray.atlas.examples import Examples
+from cbir_ray.atlas.references import build
 
 CENTRES = np.random.default_rng(0).normal(0, 3, (30, 24))
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from cbir_ray.atlas.references import Examples
+from cbir_ray.atlas.examples import Examples
 from cbir_ray.atlas.report import held_out_report
 
 
