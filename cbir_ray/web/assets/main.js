@@ -10,6 +10,7 @@ import "./stage/draw.js";
 import "./stage/layers.js";
 import "./stage/scale_bar.js";
 import "./stage/toolbar.js";
+import "./atlas/view.js";
 import { followAddress } from "./address.js";
 import { loadSlides } from "./slide_list.js";
 
