@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from cbir_ray.errors import DamagedError, InvalidError
-from cbir_ray.features.encoders.choices import DEFAULT, choose
+from cbir_ray.errors import DamagedError, ForbiddenError, InvalidError
+from cbir_ray.features.encoders.choices import COLOUR_TEXTURE, DEFAULT, choose
 from cbir_ray.indexing.batch import Progress, failure
 from cbir_ray.indexing.coding import code_slides
 from cbir_ray.indexing.plan import Plan, batches, digest, free_id, make_plan
@@ -26,6 +26,12 @@ def index(
     archive: Archive, request: Indexing, progress: Progress, roots: Sequence[Path] | None = None
 ) -> IndexReport:
     """Add slides, or bring them up to date. Given `roots`, nothing outside them is read."""
+    by_name = (None, DEFAULT, COLOUR_TEXTURE, archive.catalog.snapshot().encoder)
+    if roots is not None and request.encoder not in by_name:
+        raise ForbiddenError(
+            f"A request can only choose the encoder {DEFAULT} or {COLOUR_TEXTURE}. "
+            "Give any other to `cbir-ray index` on the server's own machine."
+        )
     sources, unusable = find_sources([Path(path).expanduser() for path in request.paths], roots)
     plan = make_plan(archive.catalog.snapshot(), sources, request)
     plan.failures[:0] = [failure(path, error) for path, error in unusable]

@@ -54,6 +54,12 @@ class Catalog:
         self._root, self._lock = root, threading.RLock()
         self._snapshot: Snapshot | None = None
         try:
+            if not (root / FILE).exists() and any(root.glob("index/maps/*")):
+                # A new catalog would have the index files swept away, and hide the loss of labels.
+                raise DamagedError(
+                    f"The catalog of {root} is missing: restore {FILE} from a backup, or index "
+                    "into a new library."
+                )
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not (root / FILE).exists():
                 (root / FILE).touch(mode=0o600)
