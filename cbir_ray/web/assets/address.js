@@ -28,12 +28,16 @@ async function restore() {
     update({ view: byId(view)?.matches(".view") ? view : "search" });
   } finally {
     restoring--;
-    write(false);
   }
+  write(false);
+}
+
+function openAnySlide() {
+  if (!state.slide && state.slides.size) update({ slide: state.slides.keys().next().value });
 }
 
 export function followAddress() {
-  restore();
+  restore().finally(() => watch(["slides"], openAnySlide));
   addEventListener("popstate", restore);
   // Back returns to the last session, not through every slide that was looked at.
   watch(["view", "session", "slide"], () => write(current().session !== state.session?.id));

@@ -96,10 +96,7 @@ function redraw() {
   byId("empty-library").hidden = state.slides?.size !== 0;
 }
 
-watch(["slides"], () => {
-  redraw();
-  if (!state.slide && rows.size) showPlace({ slide: rows.keys().next().value });
-});
+watch(["slides"], redraw);
 watch(["slide"], highlight);
 filter.addEventListener("input", redraw);
 filter.addEventListener("keydown", ({ key }) => {

@@ -1,6 +1,8 @@
 // Places are `{slide, region, peer}`: hits, labels and examples alike.
 
-export function placeKey({ slide, region, peer }) {
+export function placeKey({ slide, region, peer, id, hit = id }) {
+  // A label on a peer's hit may not know the name of its slide.
+  if (peer && hit) return hit;
   return JSON.stringify([peer ?? null, slide, region.x, region.y, region.width, region.height]);
 }
 

@@ -4,7 +4,7 @@ import { number } from "../base/words.js";
 
 const ORDINARY_BELOW = 3;
 const GRADES = [
-  [5, "Stands out", "Very few places in this library come so close"],
+  [5, "Striking", "Very few places in this library come so close"],
   [ORDINARY_BELOW, "Close", "Clearly closer than most places in this library"],
   [-Infinity, "Ordinary", "Many places in this library come about as close"],
 ];

@@ -1,7 +1,7 @@
 // The top of the side panel: the session's examples, name and address, and the scope.
 
 import { byId, h, show } from "../base/dom.js";
-import { iconButton } from "../base/icons.js";
+import { icon, iconButton } from "../base/icons.js";
 import { tell } from "../base/notices.js";
 import { examplesOf } from "../base/places.js";
 import { state, watch } from "../base/state.js";
@@ -63,7 +63,7 @@ watch(["session"], () => {
         {},
         h("small", {}, describe(examples)),
         iconButton("link", "Copy a link to this session", copyLink),
-        iconButton("download", "Export", showExport),
+        h("button.quiet", { onclick: showExport }, icon("download"), "Export"),
       ),
     ),
   );

@@ -6,7 +6,7 @@ import { state, update, watch } from "../base/state.js";
 import { tileSource } from "./tiles.js";
 
 const CONTEXT = 5;
-const MOST_ENLARGED = 4;
+const ENLARGED = { atMost: 6, onArrival: 2 };
 
 export const viewer = OpenSeadragon({
   element: byId("deep-zoom"),
@@ -16,9 +16,10 @@ export const viewer = OpenSeadragon({
   showNavigator: true,
   navigatorId: "overview",
   navigatorAutoFade: false,
+  navigatorOpacity: 1,
   navigatorDisplayRegionColor: "#0b7285",
   animationTime: matchMedia("(prefers-reduced-motion)").matches ? 0.01 : 0.6,
-  maxZoomPixelRatio: MOST_ENLARGED,
+  maxZoomPixelRatio: ENLARGED.atMost,
   minZoomImageRatio: 0.6,
   zoomPerScroll: 1.4,
   gestureSettingsMouse: { clickToZoom: false, dblClickToZoom: true },
@@ -56,7 +57,10 @@ export function zoomBy(factor) {
 function surroundings(region, slide) {
   const stage = viewer.viewport.getContainerSize();
   const shorter = Math.min(stage.x, stage.y);
-  const side = Math.max(CONTEXT * Math.max(region.width, region.height), shorter / MOST_ENLARGED);
+  const side = Math.max(
+    CONTEXT * Math.max(region.width, region.height),
+    shorter / ENLARGED.onArrival,
+  );
   const width = Math.min(slide.width, (side * stage.x) / shorter);
   const height = Math.min(slide.height, (side * stage.y) / shorter);
   const x = Math.min(Math.max(0, region.x + (region.width - width) / 2), slide.width - width);

@@ -1,0 +1,212 @@
+"""A pathologist's work, from the first box to the export."""
+
+import csv
+import json
+import re
+import zipfile
+
+import pytest
+import tifffile
+from playwright.sync_api import expect
+
+from cbir_ray.slides import decode_image
+from tests.web.archive import BROWN, MARKUP, PURPLE, box_round, smear
+from tests.web.driver import button, cards, drag, draw, saved, search, session_id, settle
+
+pytestmark = pytest.mark.browser
+
+
+def export(page, *choices):
+    button(page, "Export").click()
+    for choice in choices:
+        page.get_by_role("radio", name=choice).check()
+    with page.expect_download() as download:
+        button(page, "Download").click()
+    return download.value
+
+
+def verdicts(page, library):
+    saved(page)
+    return [label.relevant for label in library.session(session_id(page)).labels]
+
+
+def test_open_draw_search_mark_refine_reload_and_export(page, serve, library):
+    url = serve(library)
+    hosts = set()
+    page.on("request", lambda request: hosts.update(re.findall(r"^https?://[^/]+/", request.url)))
+    search(page, url)
+    expect(page.get_by_text("For research, not diagnosis")).to_be_visible()
+    expect(cards(page).first.locator("img")).to_be_visible()
+    query = library.session(session_id(page)).query
+    assert query.slide == "first"
+    assert dict(query.region) == pytest.approx(box_round(PURPLE[0]), abs=1)
+
+    hits = library.feedback(session_id(page)).hits
+    assert page.locator("#gallery .source").all_inner_texts() == [hit.slide for hit in hits]
+    numbers = [str(rank) for rank, hit in enumerate(hits, 1) if hit.slide == "first"]
+    assert set(page.locator("#boxes text").all_text_contents()) == {*numbers, "Query"}
+
+    for key in "rrwwu":
+        page.keyboard.press(key)
+    saved(page)
+    labels = {label.hit: label.relevant for label in library.session(session_id(page)).labels}
+    assert labels == {hits[0].id: True, hits[1].id: True, hits[2].id: False}
+
+    page.keyboard.press("Enter")
+    expect(page.locator("#notes")).to_contain_text("Right on the last page: 2 of 3")
+    expect(page.locator(".card[data-verdict=right]")).to_have_count(0)
+    assert page.locator(".card .move", has_text="New").count() >= 3
+
+    page.get_by_label("Session name").fill("purple cells")
+    page.keyboard.press("Enter")
+    expect(page).to_have_title("purple cells · cbir-ray")
+    refined = page.locator("#gallery .source").all_inner_texts()
+    page.reload()
+    expect(page.locator("#gallery .source")).to_have_text(refined)
+    expect(page.get_by_label("Session name")).to_have_value("purple cells")
+    expect(button(page, "Labels 3")).to_be_visible()
+
+    with export(page, "Table").path().open(encoding="utf-8-sig") as file:
+        assert len(list(csv.DictReader(file))) == 23
+    training = zipfile.ZipFile(export(page, "Training set").path())
+    assert sum(name.endswith(".png") for name in training.namelist()) == 3
+    assert hosts == {url}
+
+
+def test_a_click_flies_to_the_hit_in_its_own_slide(page, serve, library):
+    search(page, serve(library))
+    hits = library.feedback(session_id(page)).hits
+    rank = next(rank for rank, hit in enumerate(hits) if hit.slide == MARKUP)
+    cards(page).nth(rank).locator("img").click()
+    expect(page.locator("#caption strong")).to_have_text(MARKUP)
+    settle(page)
+    box = page.locator(".box.selected .outline")
+    expect(box).to_have_attribute("x", str(hits[rank].region.x))
+    expect(box).to_be_in_viewport(ratio=1)
+    assert box.bounding_box()["width"] > 50
+
+
+def test_scope_changes_keep_the_labels_and_more_hits_follow(page, serve, library):
+    search(page, serve(library))
+    page.keyboard.press("m")
+    expect(cards(page).nth(30)).to_be_attached()
+    cards(page).first.get_by_label("Right").click()
+    first = session_id(page)
+
+    page.get_by_label("Where to search").select_option("Other cases")
+    expect(page.locator("#gallery .source:not([title=second])")).to_have_count(0)
+    assert session_id(page) != first
+    assert verdicts(page, library) == [True]
+
+    page.get_by_label("Tag", exact=True).select_option("stain: PAS")
+    expect(page.locator("#notes")).to_contain_text("No hits")
+    page.go_back()
+    expect(page.get_by_label("Tag", exact=True)).to_have_value("")
+    expect(cards(page).first).to_be_visible()
+
+
+def test_drawn_boxes_become_examples_and_labels_and_find_all_counts(page, serve, library):
+    search(page, serve(library))
+    expect(button(page, "Find all")).to_be_disabled()
+    draw(page, PURPLE[1])
+    page.keyboard.press("e")
+    expect(page.locator("#query")).to_contain_text("2 examples")
+    for centre, key in ((PURPLE[2], "r"), (BROWN[3], "w"), (BROWN[4], "w")):
+        draw(page, centre)
+        page.keyboard.press(key)
+    assert sorted(verdicts(page, library)) == [False, False, True]
+
+    with page.expect_response(re.compile("heat-map")) as heat:
+        button(page, "Find all").click()
+    assert heat.value.ok
+    counts = library.find_all(session_id(page))
+    for slide in counts.slides:
+        row = page.locator(".counts tr", has=page.get_by_title(slide.slide, exact=True))
+        expect(row.locator("td").first).to_have_text(str(slide.count))
+        if slide.slide == "first":
+            expect(page.locator(".box.hit")).to_have_count(slide.count - 1)
+    with export(page, "Table").path().open(encoding="utf-8-sig") as file:
+        assert len(list(csv.DictReader(file))) == counts.total
+
+
+def test_a_tiff_is_cropped_and_searched_for(page, serve, library, tmp_path):
+    tifffile.imwrite(tmp_path / "field.tif", smear(0))
+    page.goto(serve(library))
+    with page.expect_file_chooser() as chooser:
+        button(page, "Image").click()
+    chooser.value.set_files(tmp_path / "field.tif")
+    canvas, cell = page.locator(".cropper canvas").bounding_box(), box_round(PURPLE[0])
+    scale = canvas["width"] / 640
+    start = canvas["x"] + cell["x"] * scale, canvas["y"] + cell["y"] * scale
+    drag(page, start, [at + cell["width"] * scale for at in start])
+    page.get_by_label("µm per pixel").fill("0.5")
+    page.keyboard.press("Enter")
+    expect(cards(page)).to_have_count(20)
+    expect(page.locator("#query canvas")).to_be_visible()
+    query = library.session(session_id(page)).query
+    pixels = decode_image(query.image)
+    assert query.mpp == 0.5
+    assert pixels.shape == pytest.approx((32, 32, 3), abs=1)
+    assert pixels[16, 16].tolist() == [80, 30, 140]
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        "new DragEvent('drop', {dataTransfer: files})",
+        "new ClipboardEvent('paste', {clipboardData: files})",
+    ],
+)
+def test_an_image_can_be_dropped_or_pasted(page, serve, library, event):
+    page.goto(serve(library))
+    settle(page)
+    image = library.crop("first", box_round(PURPLE[0])).data
+    page.evaluate(
+        f"""bytes => {{
+            const files = new DataTransfer();
+            files.items.add(new File([new Uint8Array(bytes)], "cell.png"));
+            dispatchEvent({event});
+        }}""",
+        list(image),
+    )
+    page.get_by_role("dialog").get_by_role("button", name="Search").click()
+    expect(cards(page)).to_have_count(20)
+    assert library.session(session_id(page)).query.image == image
+
+
+def test_qupath_classes_become_a_query_and_labels(page, serve, library, tmp_path):
+    def feature(centre, name):
+        x, y, side, _ = box_round(centre).values()
+        ring = [[x, y], [x + side, y], [x + side, y + side], [x, y + side], [x, y]]
+        return {
+            "type": "Feature",
+            "geometry": {"type": "Polygon", "coordinates": [ring]},
+            "properties": {"objectType": "annotation", "classification": {"name": name}},
+        }
+
+    features = [feature(PURPLE[0], "blast"), feature(BROWN[0], "dirt"), feature(BROWN[1], "dirt")]
+    path = tmp_path / "drawn.geojson"
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    page.goto(f"{serve(library)}#slide=second")
+    settle(page)
+    with page.expect_file_chooser() as chooser:
+        button(page, "Import").click()
+    chooser.value.set_files(path)
+    page.get_by_label("Use of blast").select_option("Search for these")
+    page.get_by_label("Use of dirt").select_option("Mark wrong")
+    page.get_by_role("dialog").get_by_role("button", name="Import").click()
+    expect(page.locator(".card[data-verdict=wrong]")).to_have_count(2)
+    assert verdicts(page, library) == [False, False]
+    query = library.session(session_id(page)).query
+    assert (query.slide, dict(query.region)) == ("second", box_round(PURPLE[0]))
+
+
+def test_a_named_session_opens_from_the_list(page, serve, library):
+    session = library.query("second", box_round(BROWN[0])).session
+    library.name_session(session, MARKUP)
+    page.goto(serve(library))
+    button(page, "Sessions").click()
+    page.get_by_role("dialog").get_by_text(MARKUP).click()
+    expect(cards(page)).to_have_count(20)
+    expect(page.locator("#caption strong")).to_have_text("second")
+    assert session_id(page) == session

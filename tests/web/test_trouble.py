@@ -1,0 +1,113 @@
+"""Sign-in, long scans, and everything that can go wrong, in plain words."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from cbir_ray.store.tokens import add_token
+from tests.web.archive import PURPLE, box_round
+from tests.web.driver import button, cards, draw, saved, search, session_id, settle
+
+pytestmark = pytest.mark.browser
+
+
+def forgive(console_errors, cause):
+    """Chromium itself logs each call that fails."""
+    assert console_errors
+    assert all(cause in error for error in console_errors), console_errors
+    console_errors.clear()
+
+
+def answer_with(page, change):
+    def altered(route):
+        route.fulfill(json=change(route.fetch().json()))
+
+    page.route("**/v1/query", altered)
+
+
+def test_a_link_opens_after_signing_in(page, serve, library, console_errors):
+    session = library.query("first", box_round(PURPLE[0])).session
+    token = add_token(library.backend.archive.catalog, "reader")
+    page.goto(f"{serve(library)}#session={session}")
+    page.get_by_label("Token").fill("wrong")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_have_text("This server does not know that token.")
+    page.get_by_label("Token").fill(f" {token} ")
+    page.keyboard.press("Enter")
+    expect(cards(page).first.locator("img")).to_be_visible()
+    settle(page)
+    page.keyboard.press("r")
+    saved(page)
+    assert [label.author for label in library.session(session).labels] == ["reader"]
+    button(page, "Sign out").click()
+    expect(page.get_by_label("Token")).to_be_visible()
+    forgive(console_errors, "401")
+
+
+def test_a_scan_runs_as_a_job(page, serve, library):
+    page.goto(f"{serve(library)}#slide=first")
+    settle(page)
+    page.get_by_label("Where to search").select_option("This slide")
+    page.get_by_label("Method").select_option("hah")
+    draw(page, PURPLE[0])
+    expect(cards(page).first).to_be_visible(timeout=60_000)
+    assert set(page.locator("#gallery .source").all_inner_texts()) == {"first"}
+    assert [(job.kind, job.state) for job in library.jobs()] == [("query", "done")]
+
+
+def test_a_long_scan_shows_its_progress_and_can_be_cancelled(page, serve, library):
+    search(page, serve(library))
+    job = {"id": "7", "state": "running", "progress": 0.4, "seconds_left": 180}
+    page.route(re.compile("/v1/jobs"), lambda route: route.fulfill(json=job))
+    page.get_by_label("Method").select_option("gabor")
+    expect(page.locator("#progress")).to_contain_text("40%, about 3 min left")
+    with page.expect_request(lambda request: request.method == "DELETE") as cancelled:
+        button(page, "Cancel").click()
+    assert cancelled.value.url.endswith("/v1/jobs/7")
+    expect(page.get_by_label("Method")).to_have_value("dense")
+    expect(cards(page)).to_have_count(20)
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_an_incomplete_answer_names_what_is_missing(page, serve, library):
+    missing = [{"reason": "Its shard did not answer.", "slides": ["second"], "peer": None}]
+    answer_with(page, lambda answer: {**answer, "complete": False, "missing": missing})
+    search(page, serve(library))
+    expect(page.locator("#notes")).to_contain_text(
+        "This answer is incomplete.Not searched: second. Its shard did not answer."
+    )
+
+
+def test_a_page_of_ordinary_hits_says_that_nothing_is_alike(page, serve, library):
+    answer_with(page, lambda a: {**a, "hits": [{**hit, "surprise": 1.0} for hit in a["hits"]]})
+    search(page, serve(library))
+    expect(page.locator("#notes")).to_contain_text("Nothing here looks much like this")
+
+
+def test_a_mark_that_was_not_saved_is_taken_back(page, serve, library, console_errors):
+    search(page, serve(library))
+    page.route("**/labels", lambda route: route.abort())
+    cards(page).first.get_by_label("Right").click()
+    expect(page.get_by_role("alert")).to_contain_text("not saved. The server cannot be reached")
+    expect(page.locator(".card[data-verdict=right]")).to_have_count(0)
+    assert library.session(session_id(page)).labels == []
+    forgive(console_errors, "ERR_FAILED")
+
+
+def test_the_servers_refusals_are_shown(page, serve, library, console_errors, tmp_path):
+    page.goto(f"{serve(library)}#session=gone")
+    expect(page.get_by_role("alert")).to_contain_text("gone")
+    button(page, "Dismiss").click()
+    (tmp_path / "notes.png").write_text("not a picture")
+    with page.expect_file_chooser() as chooser:
+        button(page, "Image").click()
+    chooser.value.set_files(tmp_path / "notes.png")
+    expect(page.get_by_role("alert")).to_contain_text("not a slide or an image")
+    forgive(console_errors, "status of 4")
+
+
+def test_the_api_docs_need_no_internet(page, serve, library):
+    page.goto(f"{serve(library)}docs")
+    page.locator(".opblock-summary-path", has_text="/v1/query").first.click()
+    expect(page.get_by_role("button", name="Try it out")).to_be_visible()
