@@ -1,6 +1,8 @@
 """The SQLite file that knows a library's slides, sessions and labels."""
 
+import fcntl
 import json
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -78,7 +80,16 @@ class Catalog:
                 )
             self._db.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
             if version == 0:
-                self._db.executescript("PRAGMA journal_mode = WAL;" + _SCHEMA)
+                self._create()
+
+    def _create(self) -> None:
+        # Of two processes that turn WAL on together, SQLite fails one at once, without waiting.
+        folder = os.open(self._root, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            self._db.executescript("PRAGMA journal_mode = WAL;" + _SCHEMA)
+        finally:
+            os.close(folder)
 
     def close(self) -> None:
         self._db.close()
