@@ -7,6 +7,7 @@ from typing import Any, Self
 from cbir_ray.calls import Calls
 from cbir_ray.calls.endpoint import Endpoint, Reply, Request, parse
 from cbir_ray.indexing.batch import Progress
+from cbir_ray.models.check import CheckReport
 from cbir_ray.models.slides import Indexing, IndexReport
 from cbir_ray.service import handler
 from cbir_ray.service.local import OneShard, local_backend
@@ -42,6 +43,12 @@ class Library(Calls):
 
         request = parse(Indexing, paths=list(map(str, paths)), **options)
         return index(self.backend.archive, request, progress)
+
+    def check(self, progress: Progress = lambda share, slide: None) -> CheckReport:
+        """Verify every index file, and rebuild those that are damaged."""
+        from cbir_ray.service.check import check
+
+        return check(self.backend.archive, progress)
 
     def close(self) -> None:
         if self.backend.jobs:

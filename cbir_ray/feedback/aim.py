@@ -5,13 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from cbir_ray.arrays import Floats
-from cbir_ray.features.recipe import SHAPE
+from cbir_ray.features.recipe import LOOK, SHAPE
 from cbir_ray.features.space import Space, unit_views, weighted
 from cbir_ray.models.base import Profile
 
 NEIGHBOURS = 10
 _TEXTURE_LOOK, _BLOOD_LOOK = 0.45, 0.1
 _EXPANSION = 2.0
+_BLOOD_STRICTNESS, _STRICTNESS = 0.2, 0.8
+_LEAST_DEVIATION = 0.05
 
 
 class Aim(NamedTuple):
@@ -30,6 +32,18 @@ class Aim(NamedTuple):
     def plain_probe(self) -> Floats:
         return weighted(self.examples.mean(axis=0), self.look)
 
+    def surprise(self, vectors: Floats, ordinary: Floats) -> Floats:
+        """Each vector's likeness to the examples, in deviations of that of two random windows."""
+        products = ordinary[1:] * ordinary[:-1]
+        chance = products[:, SHAPE].sum(1) * (1 - self.look) + products[:, LOOK].sum(1) * self.look
+        deviation = max(float(chance.std()), _LEAST_DEVIATION) if len(chance) else 1
+        return vectors @ self.plain_probe / np.float32(deviation)
+
+
+def strictness(profile: Profile, aim: Aim) -> float:
+    """Objects such as glomeruli vary in size. Leukocytes of one kind, and textures, hardly do."""
+    return _BLOOD_STRICTNESS if profile == "blood" else _STRICTNESS * aim.look + 0.02
+
 
 def first_aim(profile: Profile, examples: Floats, concentric: float) -> Aim:
     """Judge by the examples alone."""
@@ -46,7 +60,7 @@ def settled_aim(profile: Profile, space: Space, aim: Aim, concentric: float, nea
         return aim
     alike = near[np.argsort(-(near @ weighted(aim.vector, 0)), kind="stable")[:NEIGHBOURS]]
     shared = float(np.linalg.norm(alike[:, SHAPE].mean(axis=0) @ space.contrast))
-    look = _look(profile, (_is_concentric(concentric) + (shared - 4.0) / 0.5) / 2)
+    look = _look(profile, (_is_concentric(concentric) + (shared - 4.9) / 0.3) / 2)
     scores = near @ weighted(aim.vector, look)
     nearest = np.argsort(-scores, kind="stable")[:NEIGHBOURS]
     weights = scores[nearest].clip(1e-3) ** 2

@@ -1,4 +1,9 @@
-"""A session's model: AdaBoost over similarities to the query and to the labelled places."""
+"""A session's model: AdaBoost over similarities to the query and to the labelled places.
+
+Stumps on single values, as in the paper, need far more than twenty labels. Here each weak learner
+is a stump on a kernel similarity to the labelled places, and the learners differ in how they weigh
+shape against look. Boosting sees each label only through what the other labels say of it.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +12,21 @@ from typing import Protocol
 import numpy as np
 
 from cbir_ray.arrays import Bools, Doubles, Floats
+from cbir_ray.features.recipe import DIMENSIONS, LOOK, SHAPE
+from cbir_ray.features.space import unit
+from cbir_ray.feedback import adaboost
 from cbir_ray.feedback.aim import Aim
+
+MOST_TAUGHT = 500
+"""A model learns from this many of the latest labels."""
+
+_LOOKS = np.array([0.35, 0.1, 0.7], np.float32)
+_SHARPNESS, _RIDGE = 2.5, 0.3
+_ORDINARY, _ORDINARY_WEIGHT = 80, 0.4
+"""Random windows stand in as weak negatives, so that labels of one class are enough."""
+
+_ROUNDS = 10
+_PRIOR = 0.5
 
 
 class Model(Protocol):
@@ -30,9 +49,51 @@ class Linear:
         return (vectors @ self.probe).astype(np.float64)
 
 
-def learn(aim: Aim, vectors: Floats, relevant: Bools, ordinary: Floats) -> Model:
-    from cbir_ray.features.space import weighted
+@dataclass(frozen=True)
+class Boosted:
+    """Scores near 1 for places like those labelled right, and near 0 for any others."""
 
-    good = np.vstack([aim.vector, vectors[relevant]]).mean(axis=0)
-    bad = vectors[~relevant].mean(axis=0) if (~relevant).any() else 0
-    return Linear(weighted(good - 0.5 * bad, aim.look))
+    probe: Floats
+    anchors: Floats
+    pulls: Floats
+    """For each learner, each anchor's coefficient, times the learner's share of the votes."""
+    held_out: Doubles
+    """The score of each label, had it not been given."""
+
+    def scores(self, vectors: Floats) -> Doubles:
+        return np.einsum("lva,la->v", _kernels(vectors, self.anchors), self.pulls).astype("f8")
+
+
+def learn(aim: Aim, vectors: Floats, relevant: Bools, ordinary: Floats) -> Boosted:
+    vectors, relevant = vectors[-MOST_TAUGHT:], relevant[-MOST_TAUGHT:]
+    wanted, ordinary = np.vstack([aim.examples, aim.vector]), ordinary[:_ORDINARY]
+    anchors = np.vstack([vectors, wanted, ordinary])
+    truth = np.r_[relevant, np.ones(len(wanted)), np.zeros(len(ordinary))].astype(np.float32)
+    ridge = np.full(len(anchors), _RIDGE, np.float32)
+    ridge[len(vectors) + len(wanted) :] /= _ORDINARY_WEIGHT
+
+    kernels = _kernels(anchors, anchors)
+    inverses = np.linalg.inv(kernels + np.diag(ridge))
+    pulls = inverses @ truth
+    # Ridge regression gives every leave-one-out prediction without fitting again.
+    held_out = (truth - pulls / inverses.diagonal(axis1=1, axis2=2))[:, : len(vectors)].T
+
+    distances = 1 - vectors @ aim.plain_probe
+    start = np.exp((distances.min() - distances) / (np.ptp(distances) or 1))
+    stumps = adaboost.fit(held_out, relevant, start, _ROUNDS, rising=True)
+    votes = np.bincount(stumps.feature, stumps.vote, len(_LOOKS))
+    shares = _PRIOR * (np.arange(len(_LOOKS)) == 0) + (1 - _PRIOR) * votes / (votes.sum() or 1)
+    shares /= shares.sum()
+    pulls = (pulls * shares[:, None]).astype(np.float32)
+
+    # The probe is the slope of the score, averaged over the places that are known to be right.
+    slopes = (kernels[:, truth > 0].mean(axis=1) * pulls) @ anchors
+    probe = np.empty(DIMENSIONS, np.float32)
+    probe[SHAPE], probe[LOOK] = (1 - _LOOKS) @ slopes[:, SHAPE], _LOOKS @ slopes[:, LOOK]
+    return Boosted(unit(probe), anchors, pulls, held_out @ shares)
+
+
+def _kernels(vectors: Floats, anchors: Floats) -> Floats:
+    """Each learner's similarity between each vector and each anchor."""
+    shape, look = (vectors[:, view] @ anchors[:, view].T for view in (SHAPE, LOOK))
+    return np.exp(np.float32(_SHARPNESS) * (shape - 1 + _LOOKS[:, None, None] * (look - shape)))

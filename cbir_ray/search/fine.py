@@ -34,6 +34,7 @@ def refine(
     extent = np.array([(slide.width, slide.height) for slide in on], np.float64)[:, None]
     stretch = np.sqrt(probe.size.width / probe.size.height)
     shape = np.array([stretch, 1 / stretch])
+    mpp = np.array([slide.mpp or 0 for slide in on], np.float32)
     rows = np.arange(len(slides))
 
     def best_of(centres: Doubles, sizes: Doubles) -> tuple[Doubles, Floats]:
@@ -42,7 +43,8 @@ def refine(
         tries = boxes.shape[1]
         vectors = measure(slides.repeat(tries), boxes.reshape(-1, 4), levels.repeat(tries))
         # Rounding hides the last bits, which depend on how many boxes are measured together.
-        best = (vectors @ probe.vector).reshape(-1, tries).round(4).argmax(axis=1)
+        scores = (vectors @ probe.vector).reshape(-1, tries) * probe.size.fit(boxes, mpp[:, None])
+        best = scores.round(4).argmax(axis=1)
         return boxes[rows, best], vectors[rows * tries + best]
 
     def moved(boxes: Doubles, moves: Doubles) -> tuple[Doubles, Doubles]:
@@ -55,7 +57,7 @@ def refine(
     # Beside the small moves: where it is, at the query's exact size, and lying on its side.
     others = 3 if max(shape) ** 2 > _OBLONG else 2
     centres, sizes = moved(boxes, np.vstack([[(0, 0, 1)] * others, _CLOSE]))
-    exact = probe.size.side_on(np.array([slide.mpp or 0 for slide in on], np.float32))
+    exact = probe.size.side_on(mpp)
     side = windows[:, 2]
     sizes[:, 1] = exact.clip(side / 2, side * 2)[:, None] * shape
     if others == 3:

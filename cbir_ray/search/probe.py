@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_ray.arrays import Boxes, Floats, Ints
+from cbir_ray.arrays import Boxes, Doubles, Floats, Ints
 from cbir_ray.features.recipe import DIMENSIONS
 from cbir_ray.models.base import Profile
 from cbir_ray.models.search import Missing
@@ -18,6 +18,13 @@ class Size(NamedTuple):
     mpp: float | None
     leeway: float
     """How many times larger or smaller a hit may be."""
+    strictness: float = 0
+    """How much a hit loses for being of another size."""
+
+    def fit(self, boxes: Boxes | Doubles, mpp: Floats) -> Floats:
+        """A factor of at most one for each box, which falls as its size departs from this."""
+        octaves = np.log2(np.sqrt(boxes[..., 2] * boxes[..., 3]) / self.side_on(mpp))
+        return np.asarray(np.exp(-self.strictness * np.minimum(octaves**2, 2)), np.float32)
 
     def side_on(self, mpp: Floats | float) -> Floats:
         """Its side in the pixels of slides. Where either has no scale (0), pixels compare."""

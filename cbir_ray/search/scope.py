@@ -22,6 +22,11 @@ class Scope:
     """For each slide, places that may not be hits: the query's own, and those with a label."""
     per_slide: int | None = None
     per_case: int | None = None
+    within: Within = field(default_factory=dict)
+    """The filter behind `only`, by name, for peers. It stays in this process."""
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"within": {}}
 
     def allows(self, key: str) -> bool:
         return key not in self.without and (self.only is None or key in self.only)
@@ -51,6 +56,7 @@ def scope_of(
         without=frozenset(slide.key for slide in without),
         per_slide=query.per_slide,
         per_case=query.per_case,
+        within=within,
     )
     return scope.skipping(examples) if query.exclude == "region" else scope
 

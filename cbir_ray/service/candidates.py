@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache, partial
-from pathlib import Path
 
 import numpy as np
 
@@ -20,8 +19,7 @@ _read_codebook = lru_cache(maxsize=4)(Codebook.read)
 
 
 def codebook_of(archive: Archive, space: str) -> Codebook:
-    path: Path = archive.files.path(space)
-    return _read_codebook(path)
+    return _read_codebook(archive.files.path(space))
 
 
 def find_candidates(
@@ -31,14 +29,17 @@ def find_candidates(
     probes = [_with_share(archive, snapshot, probe, scope) for probe in probes]
     work = partial(_search, probes=probes, scope=scope)
     results, missing = archive.shards.gather(snapshot, work, private=private)
-    missing = [*missing, Missing(reason=_UNREADY, slides=[slide.id for slide in snapshot.unready])]
+    missing = [*missing, *unready(snapshot, scope)]
     return [
         _joined(snapshot, [result[at] for result in results], missing, probe, scope)
         for at, probe in enumerate(probes)
     ]
 
 
-_UNREADY = "Indexing has not finished; if it was stopped, run it again."
+def unready(snapshot: Snapshot, scope: Scope) -> list[Missing]:
+    names = [slide.id for slide in snapshot.unready if scope.allows(slide.key)]
+    reason = "Indexing has not finished; if it was stopped, run it again."
+    return [Missing(reason=reason, slides=names)] if names else []
 
 
 def _search(shard: Shard, *, probes: Sequence[Probe], scope: Scope) -> list[Candidates]:

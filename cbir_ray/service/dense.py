@@ -7,7 +7,6 @@ import numpy as np
 
 from cbir_ray.arrays import Bools, Floats
 from cbir_ray.features.description import Description
-from cbir_ray.features.space import weighted
 from cbir_ray.feedback.model import Learner, Linear, Model, learn
 from cbir_ray.models.base import Region
 from cbir_ray.models.search import Missing
@@ -15,7 +14,7 @@ from cbir_ray.search.mean_shift import merge
 from cbir_ray.search.probe import Candidates
 from cbir_ray.search.scope import Scope
 from cbir_ray.service.backend import Archive
-from cbir_ray.service.candidates import codebook_of, find_candidates
+from cbir_ray.service.candidates import codebook_of, find_candidates, unready
 from cbir_ray.service.examples import (
     check_size,
     describe_examples,
@@ -25,7 +24,7 @@ from cbir_ray.service.examples import (
 )
 from cbir_ray.service.peers import PeerHit, Question
 from cbir_ray.service.ranking import Ranked, Ranking
-from cbir_ray.service.target import Reading, Target, readings_of, take_aim
+from cbir_ray.service.target import Target, readings_of, take_aim
 from cbir_ray.slides import decode_image
 from cbir_ray.store.records import LabelRecord, Place, SessionRecord, Snapshot
 
@@ -60,10 +59,7 @@ class DenseSearch:
     ) -> Ranking:
         query, trained = self._session.query, self.train(archive, snapshot, labels, scope)
         if trained is None:
-            names = [slide.id for slide in snapshot.unready if scope.allows(slide.key)]
-            return Ranking(
-                [], [Missing(reason="Indexing has not finished.", slides=names)][: len(names)]
-            )
+            return Ranking([], unready(snapshot, scope))
         found = shortlist(archive, snapshot, trained, scope, top)
         away: list[PeerHit] = []
         missing = trained.missing + found.missing
@@ -94,7 +90,7 @@ class DenseSearch:
         missing = [Missing(reason=reason, slides=unread)] if unread else []
 
         places = example_places(self._session)
-        keys = {place.key for place in places} | {x.place.holder for x in live}
+        keys = {place.key for place in places} | {x.place.key for x in live if not x.place.peer}
         local = [snapshot.by_key.get(key) for key in keys]
         private = bool(self._images()) or not all(slide and slide.cloud for slide in local)
         target = self._target
@@ -159,10 +155,10 @@ def ranked(
         vectors = np.vstack([vectors, codebook.space.embed([h.description.rings for h in away])])
         boxes = np.vstack([boxes, [hit.place.region.box for hit in away]])
     holders = np.array(found.keys + [hit.place.holder for hit in away], str)
-    scores = trained.model.scores(vectors).round(4)
-    aim, ordinary = trained.target.aim, codebook.ordinary
-    chance = ordinary[: len(ordinary) // 2] * weighted(ordinary[len(ordinary) // 2 :][0], aim.look)
-    surprise = vectors @ aim.plain_probe / max(float(chance.sum(axis=1).std()), 0.05)
+    scales = [snapshot.by_key[key].mpp for key in found.keys] + [h.description.mpp for h in away]
+    near = trained.target.size.fit(boxes, np.array([mpp or 0 for mpp in scales], np.float32))
+    scores = trained.model.scores(vectors * near[:, None]).round(4)
+    surprise = trained.target.aim.surprise(vectors, codebook.ordinary)
     for at in merge(np.unique(holders, return_inverse=True)[1], boxes, scores).best.tolist():
         if at < len(found.keys):
             slide = snapshot.by_key[found.keys[at]]
@@ -174,22 +170,3 @@ def ranked(
         else:
             place, name, case, _ = away[at - len(found.keys)]
         yield Ranked(place, name, case, float(scores[at]), float(surprise[at]))
-
-
-def answer_peer(
-    archive: Archive, question: Question, scope: Scope
-) -> tuple[list[PeerHit], list[Missing]]:
-    """Search this library for another deployment, among the slides that `scope` lets it see."""
-    snapshot = archive.snapshot()
-    readings: list[Reading] = [question.reading]
-    target, _ = take_aim(archive, snapshot, readings, Scope(only=scope.only), private=True)
-    if target is None:
-        return [], []
-    trained = Trained(target, question.labels, fit(archive, target, question.labels), True, [])
-    found = shortlist(archive, snapshot, trained, scope, question.top)
-    best = list(ranked(archive, snapshot, trained, found))[: 2 * question.top]
-    described = describe_places(archive, snapshot, [hit.place for hit in best])
-    hits = [
-        PeerHit(h.place, h.slide, h.case, described[h.place]) for h in best if h.place in described
-    ]
-    return hits, found.missing

@@ -10,7 +10,7 @@ from cbir_ray.errors import InvalidError
 from cbir_ray.features.description import Description
 from cbir_ray.features.encoders.encoder import load_encoder
 from cbir_ray.features.recipe import recipe
-from cbir_ray.feedback.aim import NEIGHBOURS, Aim, first_aim, settled_aim
+from cbir_ray.feedback.aim import NEIGHBOURS, Aim, first_aim, settled_aim, strictness
 from cbir_ray.models.base import Profile
 from cbir_ray.search.describe import TYPICAL_CELLS, describe_image
 from cbir_ray.search.probe import Probe, Size
@@ -54,9 +54,10 @@ class Target(NamedTuple):
     reading: Reading
     space: str
     aim: Aim
+    size: Size
 
     def probe(self, places: int) -> Probe:
-        return Probe(self.reading.profile, self.space, self.aim.probe, self.reading.size, places)
+        return Probe(self.reading.profile, self.space, self.aim.probe, self.size, places)
 
 
 def readings_of(
@@ -100,13 +101,19 @@ def take_aim(
         if space := snapshot.spaces.get(reading.profile):
             vectors = codebook_of(archive, space).space.embed([e.rings for e in reading.examples])
             aim = first_aim(reading.profile, vectors, reading.concentric)
-            targets.append(Target(reading, space, aim))
+            targets.append(Target(reading, space, aim, reading.size))
     if not targets:
         return None, False
     probes = [target.probe(2 * NEIGHBOURS) for target in targets]
     found = find_candidates(archive, snapshot, probes, own, private=private)
     fits = [(c.vectors @ p.vector).max(initial=-1) for c, p in zip(found, probes, strict=True)]
-    (reading, space, aim), near = targets[best := int(np.argmax(fits))], found[best]
+    (reading, space, aim, size), near = targets[best := int(np.argmax(fits))], found[best]
     whitening = codebook_of(archive, space).space
     aim = settled_aim(reading.profile, whitening, aim, reading.concentric, near.vectors)
-    return Target(reading, space, aim), not near.missing
+    if size.leeway > _LEEWAY and near.keys:
+        closest = int((near.vectors @ probes[best].vector).argmax())
+        factor = np.sqrt(near.boxes[closest, 2:].prod() / (size.width * size.height))
+        mpp = snapshot.by_key[near.keys[closest]].mpp
+        size = Size(size.width * factor, size.height * factor, mpp, _LEEWAY)
+    size = size._replace(strictness=strictness(reading.profile, aim))
+    return Target(reading, space, aim, size), not near.missing

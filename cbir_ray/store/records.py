@@ -177,3 +177,5 @@ class SessionRecord(Model):
     """The key of each example's slide when the query was made; None for an image."""
     first_hits: list[Hit] = Field(default=[])
     """The start of a pixel scan's ranking, kept so that feedback never has to scan again."""
+    scanned: str = ""
+    """A digest of the slides that `first_hits` cover."""
