@@ -175,7 +175,8 @@ class ClassifiedSlide(Model):
     """The share of the points that each label got, largest first."""
     errors: dict[str, float]
     """The standard error of each share that is due to sampling."""
-    step: float
+    step: float | None
+    """Null on a blood smear where every leukocyte was classified."""
     points: list[ClassifiedPatch]
 
 

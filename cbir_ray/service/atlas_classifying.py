@@ -22,6 +22,7 @@ from cbir_ray.models.grids import MAX_POINTS_PER_GRID
 from cbir_ray.service.atlas_patches import Cutting, describe, mask_of
 from cbir_ray.service.atlas_store import Atlas, open_atlas
 from cbir_ray.service.backend import Archive, Backend
+from cbir_ray.slides import Mask
 from cbir_ray.store.records import SlideRecord, Snapshot
 
 MAX_POINTS = 10 * MAX_POINTS_PER_GRID
@@ -35,7 +36,7 @@ def classify(backend: Backend, request: Classifying, atlas: str) -> Classificati
     samples, room = [], MAX_POINTS
     for slide in slides:
         side, mask = _cutting(opened).side_on(slide), mask_of(archive, snapshot, slide)
-        points, step = stereology.survey(slide.bounds, side, mask.coverage, request.step)
+        points, step = _sample(slide, mask, side, request.step)
         samples.append((slide, points, step))
         if (room := room - len(points)) < 0:
             raise TooLargeError(
@@ -61,6 +62,15 @@ def place(backend: Backend, request: Placing, atlas: str) -> Placed:
             raise InvalidError(f"The region {each.region.box} lies outside the slide {slide.id!r}.")
         points.append((slide, np.array([each.region.centre])))
     return Placed(patches=_judge(backend.archive, snapshot, opened, points))
+
+
+def _sample(
+    slide: SlideRecord, mask: Mask, side: int, step: float | None
+) -> tuple[Doubles, float | None]:
+    if slide.profile == "tissue":
+        return stereology.survey(slide.bounds, side, mask.coverage, step)
+    cells = stereology.cell_centres(mask, side)
+    return stereology.nearest_to_grid(cells, np.zeros(2), step) if step else cells, step
 
 
 def _cutting(atlas: Atlas) -> Cutting:
@@ -101,7 +111,9 @@ def _judge(
     ]
 
 
-def _summary(slide: SlideRecord, step: float, points: list[ClassifiedPatch]) -> ClassifiedSlide:
+def _summary(
+    slide: SlideRecord, step: float | None, points: list[ClassifiedPatch]
+) -> ClassifiedSlide:
     shares = stereology.area_fractions(point.label for point in points)
     labels = (share.label for share in shares if share.label != UNLIKE or share.fraction > 0.5)
     return ClassifiedSlide(

@@ -136,9 +136,12 @@ def _lay(
     step = max(1, round((request.step or stereology.STEP * usual) / pixel))
     patch = max(1, round((request.patch or stereology.PATCH * usual) / pixel))
     start = stereology.random_start(step, [seed, int(slide.key, 16)])
-    everywhere = stereology.grid(slide.bounds, step, start)
-    coverage = mask_of(archive, snapshot, slide).coverage
-    points = stereology.on_tissue(everywhere, patch, slide.bounds, coverage)
+    first, mask = np.add(start, slide.bounds.box[:2]), mask_of(archive, snapshot, slide)
+    if slide.profile == "blood":
+        points = stereology.nearest_to_grid(stereology.cell_centres(mask, patch), first, step)
+    else:
+        everywhere = stereology.grid(slide.bounds, step, start)
+        points = stereology.on_tissue(everywhere, patch, slide.bounds, mask.coverage)
     if len(points) > MAX_POINTS_PER_GRID:
         raise TooLargeError(
             f"A step of {step} px puts {len(points):,} points on the slide {slide.id!r}, and a "
@@ -149,7 +152,7 @@ def _lay(
         slide=slide.id,
         created=datetime.now(UTC),
         seed=seed,
-        start=(slide.bounds.x + start[0], slide.bounds.y + start[1]),
+        start=first.tolist(),
         step=step,
         patch=patch,
         size=len(points),

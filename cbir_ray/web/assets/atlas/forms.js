@@ -46,8 +46,8 @@ export function askForGrids(done) {
   );
 }
 
-export function askForAtlas(grids, done) {
-  const name = h("input", { required: true, value: "default" });
+export function askForAtlas(grids, isFirst, done) {
+  const name = h("input", { required: true, value: isFirst ? "default" : "" });
   const useGrids = h("input", {
     type: "checkbox",
     checked: !!grids.length,

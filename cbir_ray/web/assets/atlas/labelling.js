@@ -9,7 +9,7 @@ import { thumbnail } from "../base/thumbnails.js";
 import { count } from "../base/words.js";
 import { showPlace } from "../stage/stage.js";
 import { removeButton } from "./forms.js";
-import { KEYS, shareText, swatch, typeColour, typeNames } from "./types.js";
+import { KEYS, keepOnly, shareText, swatch, typeColour, typeNames } from "./types.js";
 
 const CONTEXT = 2;
 const AHEAD = 3;
@@ -32,11 +32,11 @@ function inContext(slide, region) {
 
 class Labelling {
   constructor(grid, known, changed) {
-    Object.assign(this, { grid, changed, points: grid.points, types: typeNames(known) });
+    Object.assign(this, { grid, known, changed, points: grid.points, types: typeNames(known) });
     this.saving = Promise.resolve();
     this.contexts = new Map();
     this.picture = h("div.pictures");
-    this.caption = h("p.row");
+    this.caption = h("p.row", {}, "No point fell on tissue. Try a new grid with a shorter step.");
     this.legend = h("div.types");
     this.cards = this.points.map(({ region }, index) =>
       h(
@@ -88,6 +88,7 @@ class Labelling {
   label(label) {
     const { index } = this;
     const point = this.points[index];
+    if (!point) return;
     const before = point.label;
     point.label = label;
     const next = label ? this.nextOpen(index) : index;
@@ -115,7 +116,7 @@ class Labelling {
       const share = this.grid.fractions.find(({ label }) => label === name);
       return h(
         "button.type",
-        { onclick: () => this.label(name) },
+        { title: name, onclick: () => this.label(name) },
         KEYS[number] && h("kbd", {}, KEYS[number]),
         swatch(typeColour(number)),
         h("span.name", {}, name),
@@ -138,7 +139,14 @@ class Labelling {
       input.blur();
       this.drawLegend();
     };
-    return h("form", { onsubmit }, input);
+    const onclick = () => {
+      const used = new Set([...this.known, ...this.points.map(({ label }) => label)]);
+      this.types = keepOnly(this.types.filter((name) => used.has(name)));
+      for (const index of this.points.keys()) this.paint(index);
+      this.drawLegend();
+    };
+    const forget = h("button.quiet", { type: "button", onclick }, "Forget unused types");
+    return h("form", { onsubmit }, input, forget);
   }
 }
 

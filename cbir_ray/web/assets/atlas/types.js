@@ -15,6 +15,12 @@ export function typeNames(more) {
   return names;
 }
 
+/** Keep only these types, which frees the keys of the others. */
+export function keepOnly(names) {
+  localStorage.removeItem(REMEMBERED);
+  return typeNames(names);
+}
+
 export const typeColour = (number) =>
   `oklch(${[55, 72, 42][number % 3]}% 0.15 ${245 + 137.5 * number})`;
 

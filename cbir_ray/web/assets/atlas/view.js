@@ -25,7 +25,8 @@ function entry(key, title, detail) {
 }
 
 function drawShelf() {
-  const build = () => askForAtlas(grids.filter(labelled), (name) => load(`atlas ${name}`));
+  const build = () =>
+    askForAtlas(grids.filter(labelled), !atlases.length, (name) => load(`atlas ${name}`));
   const sample = () => askForGrids((id) => load(`grid ${id}`));
   show(
     shelf,
