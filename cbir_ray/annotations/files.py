@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath, PureWindowsPath
 from typing import Literal
@@ -23,12 +23,16 @@ _UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^[.=+@-]')
 
 
 def read_annotations(
-    name: str, data: bytes, slides: Mapping[str, SlideRecord], slide: str | None = None
+    name: str,
+    data: bytes,
+    slides: Mapping[str, SlideRecord],
+    slide: str | None = None,
+    otherwise: str | None = None,
 ) -> list[Annotation]:
     """Read a file into shapes that each name a slide of `slides`, counted as OpenSlide counts.
 
     The slide is the one in a table's row, else `slide`, else the one that the file is named after,
-    else the one that the file was written for, else the only one there is.
+    else the one that the file was written for, else `otherwise`.
     """
     name = PureWindowsPath(name).name
     text = read_text(data, name)
@@ -49,12 +53,18 @@ def read_annotations(
         shape.slide if shape.slide and (is_table or is_mixed) else chosen or shape.slide
         for shape in shapes
     ]
-    known = set(owners) - {None}
-    records = {owner: _find(owner, known, name, slides) for owner in set(owners)}
+    # Shapes that were added to one of our files belong to the same slide as the rest.
+    known = {owner for owner in owners if owner} or {otherwise}
+    rest = known.pop() if len(known) == 1 else None
+    records = {owner: _find(owner or rest, name, slides) for owner in set(owners)}
     return [
         _placed(shape, records[owner], is_geojson)
         for shape, owner in zip(shapes, owners, strict=True)
     ]
+
+
+def only_slide(slides: Mapping[str, SlideRecord]) -> str | None:
+    return next(iter(slides)) if len(slides) == 1 else None
 
 
 def write_annotations(
@@ -108,7 +118,9 @@ def _named_after(name: str, slides: Mapping[str, SlideRecord]) -> str | None:
     """The slide in a name like `k7.xml`, `k7.svs - 20x.geojson` or `hits.k7.geojson`."""
     stem = PurePath(name).stem
     cuts = [match.span() for match in re.finditer(r"\.| - ", stem)]
-    parts = {stem, *(stem[:start] for start, _ in cuts), *(stem[end:] for _, end in cuts)}
+    # S12.3 is another slide than S12, and than 3.
+    parts = {stem, *(stem[:start] for start, _ in cuts if not re.match(r"\.\d", stem[start:]))}
+    parts |= {stem[end:] for start, end in cuts if not stem[:start][-1:].isdigit()}
     for part in sorted(parts, key=lambda part: (-len(part), not stem.endswith(part))):
         if found := _lookup(part, slides):
             return found
@@ -128,18 +140,12 @@ def _lookup(name: str, slides: Mapping[str, SlideRecord]) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def _find(
-    owner: str | None, known: Collection[str | None], source: str, slides: Mapping[str, SlideRecord]
-) -> SlideRecord:
+def _find(owner: str | None, source: str, slides: Mapping[str, SlideRecord]) -> SlideRecord:
     if owner is None:
-        # Shapes that were added to one of our files belong to the same slide as the rest.
-        candidates = known or slides
-        if len(candidates) != 1:
-            raise InvalidError(
-                f"{source} does not say which slide all of it belongs to: "
-                "name the file after the slide, or give the slide."
-            )
-        owner = str(next(iter(candidates)))
+        raise InvalidError(
+            f"{source} does not say which slide all of it belongs to: "
+            "name the file after the slide, or give the slide."
+        )
     if found := _lookup(owner, slides):
         return slides[found]
     raise NotFoundError(f"{source} belongs to the slide {owner!r}, which is not in the library.")

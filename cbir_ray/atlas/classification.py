@@ -25,7 +25,7 @@ class Classifier:
 
     def likeliest(self, signatures: Floats) -> Ints:
         rows = kernel_rows(self._distances, signatures, self.epsilon)
-        return self.types[np.concatenate([(row @ self.votes).argmax(axis=1) for row in rows])]
+        return self.types.take(np.concatenate([(row @ self.votes).argmax(axis=1) for row in rows]))
 
     @cached_property
     def _distances(self) -> Distances:

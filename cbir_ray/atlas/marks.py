@@ -86,7 +86,7 @@ def _outside_inner_outlines(
     low, high = points.min(axis=0), points.max(axis=0)
     near = ((extents[:, :2] <= high) & (extents[:, :2] + extents[:, 2:] >= low)).all(axis=1)
     area = outline.area
-    for other in (outlines[number] for number in np.flatnonzero(near)):
+    for other in (outlines[number] for number in np.flatnonzero(near).tolist()):
         if other.label != outline.label and other.area < area:
             points = points[~other.contains(points)]
     return points

@@ -25,9 +25,9 @@ class Calls(
     jobs.JobCalls,
     peers.PeerCalls,
     status.StatusCalls,
-    pictures.PictureCalls,
     search.SearchCalls,
     sessions.SessionCalls,
+    pictures.PictureCalls,
     slides.SlideCalls,
 ):
     """Everything that `Library` and `Client` both offer."""

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from cbir_ray.calls.endpoint import Caller, Endpoint, parse
+from cbir_ray.calls.endpoint import Endpoint, parse
+from cbir_ray.calls.pictures import PictureCalls
 from cbir_ray.errors import InvalidError, NotFoundError
 from cbir_ray.models.base import Region
+from cbir_ray.models.gallery import Gallery
 from cbir_ray.models.search import Answer, Query
 
 QUERY = Endpoint("POST", "/v1/query", Query, Answer, "search:query")
@@ -43,7 +45,7 @@ def build_query(**fields: Any) -> Query:
     return parse(Query, **place_fields(fields))
 
 
-class SearchCalls(Caller):
+class SearchCalls(PictureCalls):
     def query(
         self,
         slide: str | None = None,
@@ -56,4 +58,5 @@ class SearchCalls(Caller):
 
         `options` are the other fields of `Query`, such as `top`, `exclude` and `within`.
         """
-        return self.call(QUERY, build_query(slide=slide, region=region, image=image, **options))
+        request = build_query(slide=slide, region=region, image=image, **options)
+        return self.call(QUERY, request).shown_by(Gallery(self.thumbnails))

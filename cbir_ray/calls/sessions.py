@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cbir_ray.calls.endpoint import Caller, Endpoint, parse
+from cbir_ray.calls.endpoint import Endpoint, parse
+from cbir_ray.calls.pictures import PictureCalls
 from cbir_ray.calls.search import place_fields
 from cbir_ray.models.base import Nothing
 from cbir_ray.models.files import File
+from cbir_ray.models.gallery import Gallery
 from cbir_ray.models.search import Answer, Within
 from cbir_ray.models.sessions import (
     Counts,
@@ -40,7 +42,7 @@ def _label_fields(labels: Labels) -> list[Any]:
     return [place_fields(label) for label in labels]
 
 
-class SessionCalls(Caller):
+class SessionCalls(PictureCalls):
     def feedback(
         self,
         session: str,
@@ -54,7 +56,7 @@ class SessionCalls(Caller):
         `labels` maps hit ids to True, False or None (take back), or is a list of `Label`s.
         """
         request = parse(Feedback, labels=_label_fields(labels), top=top, within=within)
-        return self.call(FEEDBACK, request, session=session)
+        return self.call(FEEDBACK, request, session=session).shown_by(Gallery(self.thumbnails))
 
     def label(self, session: str, labels: Labels) -> Session:
         """Add labels without searching again."""

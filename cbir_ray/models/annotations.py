@@ -37,12 +37,14 @@ class AnnotationFile(Model):
     data: bytes = Field(repr=False)
     """The file, as base64 in JSON."""
     slide: Text | None = None
-    """The slide that it was drawn on, where neither its name nor its content says so."""
+    """The slide that it was drawn on, whatever its name says. A table's rows come first."""
 
 
 class Import(AnnotationFile):
     """A request to turn a file's shapes into regions."""
 
+    fallback_slide: Text | None = None
+    """The slide to use if the file names none, such as the one that is open. `slide` overrules."""
     point_size: int | None = Field(default=None, ge=8, le=100_000)
     """The side of the box round a point: twice the slide's smallest window unless given."""
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cbir_ray import limits
 from cbir_ray.annotations.colours import colours_of
-from cbir_ray.annotations.files import read_annotations, write_annotations
+from cbir_ray.annotations.files import only_slide, read_annotations, write_annotations
 from cbir_ray.annotations.shapes import Annotation, corners
 from cbir_ray.annotations.training_set import LabelledCrop, training_set
 from cbir_ray.errors import InvalidError, TooLargeError
@@ -40,13 +40,15 @@ def export(backend: Backend, request: Export, session: str) -> File:
 def regions(backend: Backend, request: Import) -> ImportedRegions:
     """Turn QuPath GeoJSON, ImageScope XML or a table into regions to search for or to label."""
     slides, found = backend.archive.snapshot().slides, []
-    for shape in read_annotations(request.name, request.data, slides, request.slide):
+    otherwise = request.fallback_slide or only_slide(slides)
+    for shape in read_annotations(request.name, request.data, slides, request.slide, otherwise):
         slide = slides[str(shape.slide)]
         region = shape.region
         if shape.kind != "outline":
             # A long line is taken for a measure across its object, and a short one for a point.
             side = max(region.width, region.height, request.point_size or 2 * slide.smallest)
-            region = Region.of(*(shape.centre - side / 2).tolist(), side, side)
+            left, top = (shape.centre - side / 2).tolist()
+            region = Region.of(left, top, side, side)
         if not (inside := region.clipped_to(slide.extent)):
             raise InvalidError(
                 f"{request.name} has a shape at {shape.region.x}, {shape.region.y}, outside the "
@@ -122,11 +124,12 @@ def _contact_sheet(
     for example, key in zip(session.query.all_examples, session.keys, strict=True):
         if example.image:
             pictures.append(Picture(decode_image(example.image), "Query", "", colours["query"]))
-        elif example.region and key in snapshot.by_key:
+        elif example.region and key and key in snapshot.by_key:
             pictures.append(picture(snapshot.by_key[key], example.region, "Query", "query"))
     for shape in shapes:
         score = None if shape.score is None else f"score {shape.score:.3g}"
-        title = " · ".join(filter(None, (shape.name, score, shape.label != "hit" and shape.label)))
+        verdict = None if shape.label == "hit" else shape.label
+        title = " · ".join(filter(None, (shape.name, score, verdict)))
         slide = snapshot.slide(str(shape.slide))
         pictures.append(picture(slide, shape.region, title, str(shape.label)))
     return File(data=contact_sheet(pictures), media_type="image/png", name="hits.png")

@@ -7,7 +7,7 @@ from statistics import median_low
 
 import numpy as np
 
-from cbir_ray.annotations.files import read_annotations
+from cbir_ray.annotations.files import only_slide, read_annotations
 from cbir_ray.annotations.shapes import Annotation
 from cbir_ray.arrays import Boxes
 from cbir_ray.atlas import stereology
@@ -54,10 +54,11 @@ def _annotations(
     archive: Archive, snapshot: Snapshot, request: AtlasBuilding
 ) -> dict[str, list[Annotation]]:
     """The shapes of each slide that has a labelled one, with one spelling for each type."""
+    otherwise = only_slide(snapshot.slides) if len(request.files) == 1 else None
     shapes = [
         shape
         for file in request.files
-        for shape in read_annotations(file.name, file.data, snapshot.slides, file.slide)
+        for shape in read_annotations(file.name, file.data, snapshot.slides, file.slide, otherwise)
     ]
     shapes += [shape for grid in request.grids for shape in grids.annotations(archive, grid)]
     shapes += [

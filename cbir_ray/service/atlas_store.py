@@ -38,7 +38,7 @@ class Atlas:
     boxes: Boxes
 
     def label(self, number: int) -> str:
-        return self.info.types[self.references.types[number]].label
+        return self.info.types[int(self.references.types[number])].label
 
     def patch(self, number: int) -> Patch:
         return Patch(

@@ -69,10 +69,16 @@ def test_a_file_finds_its_slide_by_name(slides, name):
     assert read_annotations(name, POINT, slides)[0].slide == "k7"
 
 
-def test_a_file_that_names_no_slide_is_refused_unless_one_is_given(slides):
+@pytest.mark.parametrize("name", ["k70.geojson", "k7.2.geojson", "S12.007.geojson"])
+def test_a_file_that_names_no_slide_is_refused_unless_one_is_given(slides, name):
     with pytest.raises(InvalidError, match="which slide"):
-        read_annotations("k70.geojson", POINT, slides)
-    assert read_annotations("k70.geojson", POINT, slides, "007")[0].slide == "007"
+        read_annotations(name, POINT, slides)
+    assert read_annotations(name, POINT, slides, otherwise="007")[0].slide == "007"
+
+
+def test_a_given_slide_overrules_the_name_and_a_fallback_does_not(slides):
+    assert read_annotations("k7.geojson", POINT, slides, "007")[0].slide == "007"
+    assert read_annotations("k7.geojson", POINT, slides, otherwise="007")[0].slide == "k7"
 
 
 def test_an_unknown_slide_is_named(slides):
