@@ -13,6 +13,14 @@ from cbir_ray.store.records import LabelRecord, SessionRecord, Snapshot
 
 
 def search_for(session: SessionRecord) -> Search:
+    if session.query.method != "dense":
+        from cbir_ray.service.scan_search import ScanSearch
+
+        return ScanSearch(session)
+    if session.query.feedback == "paper":
+        from cbir_ray.service.paper_feedback import DenseWithPaperFeedback
+
+        return DenseWithPaperFeedback(session)
     return DenseSearch(session)
 
 
