@@ -159,7 +159,8 @@ class Jobs:
         return {"answer": handler("scan:job")(backend, request.query, report)}
 
     def _index(self, entry: _Entry, request: Indexing) -> IndexReport:
-        from cbir_ray.service.indexer import index
+        from cbir_ray.indexing.plan import Plan
+        from cbir_ray.service.indexer import carry_out, index
 
         def progress(share: float, slide: str) -> None:
             self._advance(entry, share, slide=slide or None)
@@ -167,7 +168,12 @@ class Jobs:
         archive = self._backend.archive
         if entry.maps_before is None:
             entry.maps_before = frozenset(s.maps for s in archive.snapshot().slides.values())
-        report = index(archive, request, progress, self._roots)
+        try:
+            report = index(archive, request, progress, self._roots)
+        except _Interrupted:
+            # An empty plan gives the finished slides their codes, so that they can be searched.
+            carry_out(archive, Plan(), None, progress)
+            raise
         # What the job did before it stepped aside counts as indexed, not as unchanged.
         slides = archive.snapshot().slides
         new = {name for name, slide in slides.items() if slide.maps not in entry.maps_before}

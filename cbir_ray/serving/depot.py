@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import fsspec
+from fsspec.implementations.local import LocalFileSystem
 
 from cbir_ray.errors import ForbiddenError, UnavailableError
 from cbir_ray.models.status import Site
@@ -109,7 +110,7 @@ class Depot:
         with self._uploads[name], opened(self._settings.storage) as (store, root):
             place = f"{root}/{self._settings.library_id}/{name}"
             if not store.exists(place) or store.size(place) != file.stat().st_size:
-                if store.local_file:
+                if isinstance(store, LocalFileSystem):
                     store.makedirs(place.rpartition("/")[0], exist_ok=True)
                 store.put_file(str(file), place)
             return place

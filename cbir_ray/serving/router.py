@@ -99,7 +99,8 @@ class Router:
         self, snapshot: Snapshot, work: Work[T], only: SlideRecord | None, *, movable: bool
     ) -> Gathered[T]:
         deadline, stale = time.monotonic() + self._settings.deadline_seconds, None
-        with self._timings.stage(getattr(getattr(work, "func", work), "__name__", "shard")):
+        name = getattr(getattr(work, "func", work), "__name__", "work").lstrip("_")
+        with self._timings.stage(f"shards.{name}"):
             while True:
                 layout = self._layout_after(stale)
                 shards = cut(snapshot, layout.split)

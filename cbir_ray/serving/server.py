@@ -1,6 +1,7 @@
 """Runs a server until it is told to stop."""
 
 import contextlib
+import logging
 import signal
 import socket
 import ssl
@@ -18,6 +19,7 @@ from cbir_ray.serving.settings import Settings
 from cbir_ray.store.catalog import Catalog
 from cbir_ray.store.tokens import list_tokens
 
+_APPLICATION = "cbir-ray"
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -77,9 +79,10 @@ def serve(
     for peer in settings.peers:
         peer.token()
     listener = (listener or Listener()).checked(settings.library)
+    alone = cluster is None
     if cluster is None:
         settings, cluster = settings.for_one_machine(), runtime.local_ray()
-    with _until_signalled(), cluster, _deployed(settings, listener):
+    with _until_signalled(), cluster, _deployed(settings, listener, alone=alone):
         # Ray has put in a handler of its own.
         signal.signal(signal.SIGTERM, _stop)
         _await_shards(settings)
@@ -114,7 +117,7 @@ def _until_signalled() -> Iterator[None]:
 
 
 @contextmanager
-def _deployed(settings: Settings, listener: Listener) -> Iterator[None]:
+def _deployed(settings: Settings, listener: Listener, *, alone: bool) -> Iterator[None]:
     from ray import serve as ray_serve
 
     from cbir_ray.serving.actors import start_actors
@@ -122,6 +125,7 @@ def _deployed(settings: Settings, listener: Listener) -> Iterator[None]:
     from cbir_ray.serving.remote import retire_singletons
     from cbir_ray.serving.sites import library_node
 
+    logging.getLogger("ray.serve").addFilter(lambda record: record.levelno >= logging.WARNING)
     app = application(settings)
     # Requests must not pass through a head node that is elsewhere.
     proxies = "HeadOnly" if library_node().head else "EveryNode"
@@ -133,10 +137,14 @@ def _deployed(settings: Settings, listener: Listener) -> Iterator[None]:
         # They warm up while Serve starts.
         start_actors(settings)
         ray_serve.start(proxy_location=proxies, http_options=http, logging_config=logs)
-        ray_serve.run(app, name="cbir-ray", logging_config=logs)
+        ray_serve.run(app, name=_APPLICATION, logging_config=logs)
         yield
     finally:
-        ray_serve.shutdown()
+        # Either lets the requests in hand finish.
+        if alone:
+            ray_serve.delete(_APPLICATION)
+        else:
+            ray_serve.shutdown()
         retire_singletons(settings, keep_current=False)
 
 

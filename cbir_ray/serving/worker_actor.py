@@ -1,9 +1,11 @@
 """The actor that does long work: encoding slides and scanning their pixels."""
 
 import os
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from cbir_ray import limits
 from cbir_ray.serving import sites
 from cbir_ray.store.files import IndexFiles
 
@@ -27,6 +29,7 @@ class WorkerActor:
 
     def __init__(self) -> None:
         self._progress = (0.0, "")
+        self._decoding: dict[object, float] = {}
 
     def locate(self) -> sites.Process:
         return sites.this_process()
@@ -46,6 +49,13 @@ class WorkerActor:
         return None, task(Bench(self._shard, self._files, self._report, threads))
 
     def progress(self) -> tuple[float, str]:
+        """Raise `TimeoutError` if one call of a decoder has been under way for too long."""
+        from cbir_ray.slides.watch import under_way
+
+        now = time.monotonic()
+        self._decoding = {call: self._decoding.get(call, now) for call in list(under_way)}
+        if now - min(self._decoding.values(), default=now) > limits.MAX_DECODE_SECONDS:
+            raise TimeoutError
         return self._progress
 
     def _report(self, share: float, slide: str) -> None:

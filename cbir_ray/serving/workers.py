@@ -24,7 +24,6 @@ from cbir_ray.serving.worker_actor import Bench
 from cbir_ray.store.files import IndexFiles
 from cbir_ray.store.records import Snapshot
 
-_ATTEMPTS = 3
 _GLANCE_SECONDS = 0.25
 
 
@@ -32,6 +31,7 @@ class _Piece(NamedTuple):
     work: Callable[[Bench], Any]
     slides: frozenset[str]
     movable: bool
+    attempts: int = 3
 
 
 class RayWorkers:
@@ -66,7 +66,10 @@ class RayWorkers:
 
         with self._announced(batches):
             while batches:
-                pieces = [_Piece(partial(_encode, b), frozenset(), b.cloud) for b in batches]
+                pieces = [
+                    _Piece(partial(_encode, b), frozenset(), b.cloud, attempts=2) for b in batches
+                ]
+                # A batch that kills its worker is halved until the slide at fault stands alone.
                 halves: list[Batch] = []
                 with closing(self._finish(pieces, watch)) as finished:
                     for number, result in finished:
@@ -123,10 +126,10 @@ class RayWorkers:
                     try:
                         result = self._fetch(reply)
                     except UnavailableError:
-                        if attempts[number] == _ATTEMPTS:
+                        if attempts[number] == pieces[number].attempts:
                             raise
                         result = None
-                    if result or attempts[number] == _ATTEMPTS:
+                    if result or attempts[number] == pieces[number].attempts:
                         yield number, result
                     else:
                         # The cloud may be what went wrong.

@@ -45,6 +45,12 @@ class IndexFiles:
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
+            # Or a power cut could undo the rename after the catalog has named the file.
+            folder = os.open(path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
         except OSError as error:
             raise UnavailableError(f"Cannot write to {self.folder}: {error.strerror}.") from None
         finally:

@@ -1,0 +1,198 @@
+"""`cbir-ray serve` on one machine. The tests share one server, and run in order."""
+
+import contextlib
+import ipaddress
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+
+import httpx
+import psutil
+import pytest
+
+from cbir_ray import Client, Library, limits
+from cbir_ray.errors import UnavailableError
+from load_tests.servers import SERVE, eventually, started, under_load
+from tests.serving import agreement
+from tests.serving.faults import Reviewer, await_recovery, check_every_answer
+from tests.serving.slides import ODD, OPTIONS, PRIVATE, PURPLE_CELL, places, write_slides
+
+FIRST = [*PRIVATE[1:], "open-1"]
+STRACE = shutil.which("strace")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("server")
+
+
+@pytest.fixture(scope="module")
+def library(folder):
+    with Library(folder / "library") as library:
+        library.index(write_slides(folder / "slides", FIRST[:-1]), **OPTIONS)
+        yield library
+
+
+@pytest.fixture(scope="module")
+def server(folder, library):
+    """It has one shard, until the library grows."""
+    cells = max(slide.cells for slide in library.backend.archive.snapshot().slides.values())
+    (folder / "settings.yaml").write_text(f"shard_cells: {int(4.5 * cells)}")
+    (folder / "home").mkdir()
+    trace = [STRACE, "-Dfqq", "--seccomp-bpf", "-e", "trace=connect,sendto", "-o", folder / "trace"]
+    command = [
+        *(trace if STRACE else []),
+        *(*SERVE, write_slides(folder / "slides", FIRST), "--profile", "blood"),
+        *("--library", library.path, "--settings", folder / "settings.yaml"),
+        *("--slide-folder", folder / "more"),
+    ]
+    with started(command, env={**os.environ, "HOME": str(folder / "home")}) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def client(server):
+    with Client(server.url) as client:
+        yield client
+
+
+@pytest.mark.parametrize("check", ["check_lookups", "check_searches", "check_mistakes"])
+def test_server_and_library_agree(client, library, check):
+    assert {slide.id for slide in client.slides()} == set(FIRST)
+    getattr(agreement, check)(client, library)
+
+
+def test_nothing_listens_beyond_loopback(server):
+    listening = [
+        ipaddress.ip_address(connection.laddr.ip)
+        for process in server.processes()
+        for connection in process.net_connections()
+        if connection.status in (psutil.CONN_LISTEN, psutil.CONN_NONE)
+    ]
+    assert len(listening) > 10
+    assert all(map(is_loopback, listening))
+
+
+def is_loopback(address):
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def test_a_second_server_does_not_share_the_port(server, library):
+    port = server.url.rpartition(":")[2]
+    command = [*SERVE, "--port", port, "--library", library.path]
+    second = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (second.returncode, second.stderr) == (
+        1,
+        f"Cannot listen on {server.url}: Address already in use.\n",
+    )
+
+
+def test_a_huge_body_is_refused_before_it_is_sent(server):
+    with socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2])), 60) as line:
+        length = limits.MAX_BODY_BYTES + 1
+        line.sendall(
+            b"POST /v1/query HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % length
+        )
+        assert line.recv(4096).startswith(b"HTTP/1.1 413")
+
+
+def test_the_viewer_the_metrics_and_the_status_are_served(server):
+    assert "<html" in httpx.get(server.url, trust_env=False).text.lower()
+    metrics = httpx.get(f"{server.url}/metrics", trust_env=False).text
+    assert 'cbir_actors{role="search",site="onprem"} 1.0' in metrics
+    assert 'cbir_stage_seconds_count{stage="shards.search"}' in metrics
+    assert re.search(r"cbir_tile_cache_misses_total [1-9]", metrics)
+    command = [sys.executable, "-m", "cbir_ray.cli", "status", "--server", server.url]
+    assert re.search(r"onprem-0 +4 +onprem .* serving", subprocess.check_output(command, text=True))
+
+
+def serving(client):
+    return [replica for replica in client.status().cluster.replicas if replica.state == "serving"]
+
+
+@pytest.mark.parametrize(("added", "shards"), [(range(4), 2), (range(4, 12), 4)])
+def test_size_adds_shards_and_the_hits_stay_the_same(client, library, folder, added, shards):
+    manifest = write_slides(folder / "more", [f"added {number}" for number in added])
+    with under_load(lambda: client.query(ODD, PURPLE_CELL), clients=1, pause=0.1) as outcomes:
+        assert len(client.index(manifest, **OPTIONS).indexed) == len(added)
+        total = len(library.slides())
+        eventually(
+            lambda: len(now := serving(client)) == shards and sum(r.slides for r in now) == total
+        )
+    for outcome in outcomes:
+        assert len(outcome.result.hits) == 20
+        assert all("Indexing has not finished" in gap.reason for gap in outcome.result.missing)
+    agreement.check_searches(client, library)
+
+
+def test_what_another_process_removes_is_gone_at_once(client, library):
+    gone = next(hit.slide for hit in client.query(ODD, PURPLE_CELL).hits if "added" in hit.slide)
+    library.remove_slide(gone)
+    assert places(client.query(ODD, PURPLE_CELL)) == places(library.query(ODD, PURPLE_CELL))
+    for slide in client.slides():
+        if "added" in slide.id:
+            client.remove_slide(slide.id)
+    eventually(lambda: len(client.status().cluster.replicas) <= 2)
+    assert places(client.query(ODD, PURPLE_CELL)) == places(library.query(ODD, PURPLE_CELL))
+
+
+def pid_of(role, server, client):
+    if role == "catalog":
+        return next(
+            p.pid for p in server.processes() if "ray::CatalogActor" in " ".join(p.cmdline())
+        )
+    return serving(client)[0].pid if role == "search" else client.status().cluster.pids[role]
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("role", ["search", "feedback", "catalog", "ingress", "supervisor"])
+def test_a_killed_actor_costs_no_label_and_no_wrong_answer(server, client, library, role):
+    reviewer = Reviewer(client, ODD)
+    with under_load(reviewer.step, clients=2, pause=0.1) as outcomes:
+        await_recovery(outcomes)
+        os.kill(pid_of(role, server, client), signal.SIGKILL)
+        print(f"whole answers again after {await_recovery(outcomes):.1f} s")
+    check_every_answer(outcomes)
+    reviewer.check_nothing_lost(library.backend.archive.catalog)
+    assert client.feedback(next(iter(reviewer.acknowledged))).complete
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("victim", ["worker", "jobs"])
+def test_indexing_outlives_a_killed_actor(client, folder, victim):
+    names = [f"{victim} {number}" for number in range(2)]
+    job = client.submit_index(write_slides(folder / "more", names), **OPTIONS)
+
+    def pid():
+        cluster = client.status().cluster
+        busy = [worker.pid for worker in cluster.workers if worker.state == "busy"]
+        return busy and (busy[0] if victim == "worker" else cluster.pids["jobs"])
+
+    os.kill(eventually(pid), signal.SIGKILL)
+
+    def ended():
+        with contextlib.suppress(UnavailableError):
+            return not client.job(job.id).open
+
+    eventually(ended)
+    assert client.job(job.id).state == "done"
+    assert all(client.query(name, PURPLE_CELL).complete for name in names)
+
+
+def test_sigterm_ends_everything_and_leaves_nothing_at_home(server, folder):
+    processes = server.processes()
+    server.process.terminate()
+    assert server.process.wait(120) == 0
+    assert not [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+    assert [path for path in (folder / "home").iterdir() if path.name != ".cache"] == []
+
+
+@pytest.mark.skipif(not STRACE, reason="strace is not installed")
+def test_nothing_connected_beyond_loopback(server, folder):
+    found = re.findall(r'inet_(?:addr|pton)\([^"]*"([^"]+)"', (folder / "trace").read_text())
+    assert len(found) > 20
+    assert all(is_loopback(ipaddress.ip_address(address)) for address in found)
