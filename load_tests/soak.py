@@ -11,19 +11,19 @@ import argparse
 import itertools
 import random
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from cbir_ray import Client
 from cbir_ray.errors import CbirError
+from load_tests.servers import SERVE, started
 from tests.slides.files import tissue, write_svs
 
 SLIDES, SIDE, GROWTH = 6, 2048, 1.05
@@ -31,20 +31,6 @@ SLIDES, SIDE, GROWTH = 6, 2048, 1.05
 
 def write_slide(folder, name, seed):
     return write_svs(folder / f"{name}.svs", tissue(SIDE, SIDE, seed))
-
-
-@contextmanager
-def server(folder, encoder):
-    options = ["--port", "0", "--library", folder / "library"] + ["--encoder", encoder] * bool(
-        encoder
-    )
-    command = [sys.executable, "-m", "cbir_ray.cli", "serve", folder / "slides", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            serving = next(line for line in process.stdout if line.startswith("Serving on"))
-            yield psutil.Process(process.pid), serving.split()[-1]
-        finally:
-            process.terminate()
 
 
 def searching(client, chance):
@@ -90,9 +76,9 @@ def keep_calling(calls, until, pause):
     return counts
 
 
-def usage(process):
+def usage(server):
     megabytes = files = 0
-    for one in (process, *process.children(recursive=True)):
+    for one in server.processes():
         with suppress(psutil.NoSuchProcess):
             megabytes += one.memory_full_info().pss / 2**20
             files += one.num_fds()
@@ -110,9 +96,10 @@ def main():
         slides.mkdir()
         for number in range(SLIDES):
             write_slide(slides, f"slide{number}", number)
+        encoder = ["--encoder", args.encoder] if args.encoder else []
         with (
-            server(slides.parent, args.encoder) as (process, url),
-            Client(url) as client,
+            started([*SERVE, slides, "--library", slides.parent / "library", *encoder]) as server,
+            Client(server.url) as client,
             ThreadPoolExecutor() as threads,
         ):
             until, chance = time.monotonic() + 60 * args.minutes, random.Random(0)
@@ -120,7 +107,7 @@ def main():
             running = [threads.submit(keep_calling, load, until, args.pause) for load in loads]
             samples = []
             while time.monotonic() < until:
-                samples.append(usage(process))
+                samples.append(usage(server))
                 time.sleep(2)
             counts = sum((one.result() for one in running), Counter())
     print(*(f"{count:8,} {name}" for name, count in counts.most_common()), sep="\n")
