@@ -10,8 +10,9 @@ from cbir_ray.arrays import Doubles, Floats
 from cbir_ray.atlas.distances import Distances, Measure
 
 LANDMARKS = 4000
-"""The most patches whose kernel is held whole. Any others are placed by Nyström extension."""
+"""The most patches whose kernel is held whole. More are placed by Nyström extension."""
 
+_NYSTROM_SAMPLE = 1500
 _DENSE_SOLVER_BELOW = 200
 _NEGLIGIBLE = 1e-6
 
@@ -49,7 +50,9 @@ def embed(
     if len(signatures) <= landmarks:
         fitted = _fit(signatures, measure, dimensions)
         return fitted, fitted.eigenvectors
-    chosen = np.random.default_rng(0).choice(len(signatures), landmarks, replace=False)
+    chosen = np.random.default_rng(0).permutation(len(signatures))[
+        : min(landmarks, _NYSTROM_SAMPLE)
+    ]
     fitted = _fit(signatures[np.sort(chosen)], measure, dimensions)
     return fitted, fitted.place(signatures)
 
