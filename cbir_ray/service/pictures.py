@@ -10,10 +10,11 @@ from cbir_ray.models.files import File
 from cbir_ray.models.pictures import TILE_SIDE, Thumbnail, ThumbnailList, Thumbnails, Tile, Upload
 from cbir_ray.search.shard import Shard
 from cbir_ray.service.backend import Backend
-from cbir_ray.slides import decode_image, encode_image
+from cbir_ray.slides import Slide, decode_image, encode_image
 from cbir_ray.store.records import SlideRecord
 
 _SLIDES_AT_ONCE = 4
+_THREADS_PER_SLIDE = 2
 
 _Cut = tuple[Region, tuple[int, int]]
 """A region, and the size to read it at."""
@@ -71,4 +72,9 @@ def _fitted(region: Region, most: int) -> tuple[int, int]:
 
 def _jpegs(record: SlideRecord, cuts: list[_Cut], shard: Shard) -> list[bytes]:
     slide = shard.slide(record)
-    return [encode_image(slide.read(*cut), "jpeg") for cut in cuts]
+    with ThreadPoolExecutor(_THREADS_PER_SLIDE) as threads:
+        return list(threads.map(partial(_jpeg, slide), cuts))
+
+
+def _jpeg(slide: Slide, cut: _Cut) -> bytes:
+    return encode_image(slide.read(*cut), "jpeg")

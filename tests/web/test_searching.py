@@ -135,11 +135,11 @@ def test_a_tiff_is_cropped_and_searched_for(page, serve, library, tmp_path):
     with page.expect_file_chooser() as chooser:
         button(page, "Image").click()
     chooser.value.set_files(tmp_path / "field.tif")
+    page.get_by_label("µm per pixel").fill("0.5")
     canvas, cell = page.locator(".cropper canvas").bounding_box(), box_round(PURPLE[0])
     scale = canvas["width"] / 640
     start = canvas["x"] + cell["x"] * scale, canvas["y"] + cell["y"] * scale
     drag(page, start, [at + cell["width"] * scale for at in start])
-    page.get_by_label("µm per pixel").fill("0.5")
     page.keyboard.press("Enter")
     expect(cards(page)).to_have_count(20)
     expect(page.locator("#query canvas")).to_be_visible()

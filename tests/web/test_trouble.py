@@ -82,7 +82,7 @@ def test_an_incomplete_answer_names_what_is_missing(page, serve, library):
 def test_a_page_of_ordinary_hits_says_that_nothing_is_alike(page, serve, library):
     answer_with(page, lambda a: {**a, "hits": [{**hit, "surprise": 1.0} for hit in a["hits"]]})
     search(page, serve(library))
-    expect(page.locator("#notes")).to_contain_text("Nothing here looks much like this")
+    expect(page.locator("#notes")).to_contain_text("nothing here looks like this")
 
 
 def test_a_mark_that_was_not_saved_is_taken_back(page, serve, library, console_errors):
@@ -111,3 +111,16 @@ def test_the_api_docs_need_no_internet(page, serve, library):
     page.goto(f"{serve(library)}docs")
     page.locator(".opblock-summary-path", has_text="/v1/query").first.click()
     expect(page.get_by_role("button", name="Try it out")).to_be_visible()
+
+
+def test_a_scan_can_be_stopped_for_its_best_hits_so_far(page, serve, library):
+    so_far = library.query("second", box_round(PURPLE[0]), top=3).model_dump(mode="json")
+    job = {"id": "7", "state": "running", "progress": 0.4, "answer": {**so_far, "complete": False}}
+    search(page, serve(library))
+    page.route("**/v1/jobs/7", lambda route: route.fulfill(json=job))
+    page.route("**/v1/jobs", lambda route: route.fulfill(json=job))
+    page.get_by_label("Method").select_option("gabor")
+    with page.expect_request(lambda request: request.method == "DELETE"):
+        button(page, "Enough").click()
+    expect(cards(page)).to_have_count(3)
+    expect(page.locator("#notes")).to_contain_text("This answer is incomplete.")

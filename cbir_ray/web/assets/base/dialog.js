@@ -17,6 +17,7 @@ export function openDialog(title, content, { stays = false } = {}) {
         iconButton("wrong", "Close", () => dialog.close(), "Esc"),
       ),
   );
+  dialog.addEventListener("cancel", (event) => stays && event.preventDefault());
   dialog.addEventListener("close", () => dialog.remove());
   document.body.append(dialog);
   dialog.showModal();

@@ -125,6 +125,8 @@ function step(by) {
   }, FOLLOW_AFTER_MS);
 }
 
+addEventListener("pointerdown", () => clearTimeout(following), { capture: true });
+
 function judge(relevant) {
   const card = selectedCard();
   if (!card) return false;
@@ -141,4 +143,7 @@ bind(["U", "Ctrl+Z"], "Undo", undo);
 bind(["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"], "Go through the hits", (key) =>
   step({ ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns(), ArrowDown: columns() }[key]),
 );
-bind(["Q"], "Go back to the query", () => state.session?.query.slide && visit(state.session.query));
+bind(["Q"], "Go back to the query", () => {
+  clearTimeout(following);
+  return state.session?.query.slide && visit(state.session.query);
+});

@@ -57,7 +57,7 @@ async function apply(rows, dialog) {
 }
 
 export async function importAnnotations(file) {
-  const body = { name: file.name, data: await toBase64(file), slide: state.slide };
+  const body = { name: file.name, data: await toBase64(file), fallback_slide: state.slide };
   const { regions } = await json("v1/annotations", { body });
   if (!regions.length) throw new Problem(`There are no regions in ${file.name}.`);
   const classes = Map.groupBy(regions, ({ label }) => label ?? "No class");

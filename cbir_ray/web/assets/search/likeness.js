@@ -2,11 +2,11 @@
 
 import { number } from "../base/words.js";
 
-const ORDINARY_BELOW = 3;
+const ORDINARY_BELOW = 4;
 const GRADES = [
   [5, "Striking", "Very few places in this library come so close"],
   [ORDINARY_BELOW, "Close", "Clearly closer than most places in this library"],
-  [-Infinity, "Ordinary", "Many places in this library come about as close"],
+  [-Infinity, "Ordinary", "No closer than chance would bring some place in this library"],
 ];
 
 /** `{text, title, bars}` for a hit, or null if its method gives no surprise. */

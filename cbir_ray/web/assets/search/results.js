@@ -43,7 +43,8 @@ function learned({ added, dropped, rounds }) {
 }
 
 function hitNotes(page) {
-  const unlike = "Nothing here looks much like this. These are only the least unlike.";
+  const unlike =
+    "No hit stands out. Either nothing here looks like this, or much of the library does.";
   const none = "No hits. Try a wider scope, or a box with more tissue in it.";
   return [
     incomplete(page),

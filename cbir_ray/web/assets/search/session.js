@@ -36,10 +36,10 @@ function nextPage({ call, job }, top, { id, query } = state.session) {
 
 async function start([first, ...examples], keepLabels) {
   await work("Searching…", async (ask) => {
-    await saved();
-    const labels = keepLabels ? [...state.labels.values()].filter(({ lost }) => !lost) : [];
     const query = { ...first, examples, top: PAGE, ...queryOptions() };
     let answer = await (isScan(query) ? ask.job({ query }) : ask.call("v1/query", query));
+    await saved();
+    const labels = keepLabels ? [...state.labels.values()].filter(({ lost }) => !lost) : [];
     await store(answer.session, labels);
     const session = await ask.call(route`v1/sessions/${answer.session}`);
     if (labels.length) answer = await nextPage(ask, PAGE, session);
@@ -52,8 +52,8 @@ async function start([first, ...examples], keepLabels) {
 }
 
 export function search(examples) {
-  // "This slide" now means the one on the stage.
-  update({ scope: { ...state.scope, slide: undefined } });
+  // "This slide" now means the one on the stage, and no unseen option carries over.
+  update({ scope: { ...state.scope, slide: undefined, others: undefined } });
   return start(examples, false);
 }
 

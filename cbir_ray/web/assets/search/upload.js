@@ -54,6 +54,8 @@ function cropper(bitmap, changed) {
     });
   };
   canvas.addEventListener("pointerdown", (down) => {
+    // The focus stays on Search, for Enter.
+    down.preventDefault();
     const corner = pointOf(down);
     crop(null);
     canvas.setPointerCapture(down.pointerId);

@@ -8,6 +8,7 @@ import { progressOf } from "../base/words.js";
 
 const LONGEST_POLL_MS = 700;
 let running = null;
+let enough = false;
 
 export const cancelWork = () => running?.abort();
 
@@ -15,19 +16,20 @@ async function runJob(body, signal) {
   // Not abortable, or the job would start with nobody left to cancel it.
   let job = await json("v1/jobs", { body });
   const path = route`v1/jobs/${job.id}`;
-  const cancel = () => json(path, { method: "DELETE", keepalive: true });
-  addEventListener("pagehide", cancel);
+  const stop = () => json(path, { method: "DELETE", keepalive: true });
+  addEventListener("pagehide", stop);
+  enough = false;
   try {
-    for (let wait = 50; isOpen(job); wait *= 2) {
+    for (let wait = 50; isOpen(job) && !enough; wait *= 2) {
       await pause(Math.min(wait, LONGEST_POLL_MS));
       job = await json(path, { signal });
       update({ busy: { ...state.busy, job } });
     }
   } finally {
-    removeEventListener("pagehide", cancel);
-    if (signal.aborted) cancel();
+    removeEventListener("pagehide", stop);
+    if (signal.aborted || enough) stop();
   }
-  if (job.state === "done") return job.answer ?? job.counts;
+  if (job.state === "done" || enough) return job.answer ?? job.counts;
   throw new Problem(job.error?.detail ?? "Someone cancelled this search on the server.");
 }
 
@@ -58,11 +60,22 @@ export async function work(text, steps) {
 
 const text = h("span");
 const bar = h("progress", { "aria-label": "Progress" });
-show(byId("progress"), text, bar, h("button", { onclick: cancelWork }, "Cancel"));
+function keepHits() {
+  enough = true;
+}
+
+const keep = h(
+  "button",
+  { title: "Stop, and show the best hits so far", onclick: keepHits },
+  "Enough",
+);
+const cancel = h("button", { onclick: cancelWork }, "Cancel");
+show(byId("progress"), text, bar, h("div", {}, keep, cancel));
 
 watch(["busy"], () => {
   const { busy } = state;
   byId("progress").hidden = !busy;
+  keep.hidden = !busy?.job?.answer?.hits.length;
   show(text, busy?.text, busy?.job && h("small", {}, ` ${progressOf(busy.job)}`));
   if (busy?.job?.progress) bar.value = busy.job.progress;
   else bar.removeAttribute("value");
