@@ -16,6 +16,7 @@ from cbir_ray.features.recipe import DIMENSIONS, LOOK, SHAPE
 from cbir_ray.features.space import unit
 from cbir_ray.feedback import adaboost
 from cbir_ray.feedback.aim import Aim
+from cbir_ray.models.base import Profile
 
 MOST_TAUGHT = 500
 """A model learns from this many of the latest labels."""
@@ -59,6 +60,18 @@ class Boosted:
     """For each learner, each anchor's coefficient, times the learner's share of the votes."""
     held_out: Doubles
     """The score of each label, had it not been given."""
+    relevant: Bools
+
+    def threshold(self, profile: Profile) -> float:
+        """The score at which matches end: a share of what places labelled right typically get.
+
+        Labelled hits are the best that there are, so their own scores are too high a bar. The more
+        of them were wrong, the closer the bar moves up. In blood every window shows a leukocyte,
+        and wrong ones are always close.
+        """
+        typical = np.median(self.held_out[self.relevant]) if self.relevant.any() else 1
+        doubt = 1 if profile == "blood" else min(1, 5 * (1 - self.relevant.mean()))
+        return float(max(typical, 0.5) * (0.42 + 0.28 * doubt))
 
     def scores(self, vectors: Floats) -> Doubles:
         return np.einsum("lva,la->v", _kernels(vectors, self.anchors), self.pulls).astype("f8")
@@ -90,7 +103,7 @@ def learn(aim: Aim, vectors: Floats, relevant: Bools, ordinary: Floats) -> Boost
     slopes = (kernels[:, truth > 0].mean(axis=1) * pulls) @ anchors
     probe = np.empty(DIMENSIONS, np.float32)
     probe[SHAPE], probe[LOOK] = (1 - _LOOKS) @ slopes[:, SHAPE], _LOOKS @ slopes[:, LOOK]
-    return Boosted(unit(probe), anchors, pulls, held_out @ shares)
+    return Boosted(unit(probe), anchors, pulls, held_out @ shares, relevant)
 
 
 def _kernels(vectors: Floats, anchors: Floats) -> Floats:

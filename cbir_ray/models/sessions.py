@@ -9,6 +9,8 @@ from cbir_ray import limits
 from cbir_ray.models.base import Model, Region, Text
 from cbir_ray.models.search import Hit, Missing, Query, Top, Within
 
+MOST_MATCHES_LISTED = 10_000
+
 
 class Label(Model):
     """A verdict on a hit, or on a region that the user drew."""
@@ -94,7 +96,7 @@ class SlideCount(Model):
     slide: str
     count: int
     matches: list[Hit]
-    """Every match, the query and the places labelled right included."""
+    """The query and the places labelled right, then the others, best first: 10,000 at the most."""
 
 
 class Counts(Model):

@@ -71,7 +71,6 @@ class CoarseIndex:
         self._side = self._pitch * self._cells
         self._numbers = {slide.key: number for number, slide in enumerate(self.slides)}
         self._mpp = np.array([slide.mpp or 0 for slide in self.slides], np.float32)
-        self._first_rung = np.searchsorted(self._slide, np.arange(len(self.slides)))
         cases = [f"case {slide.case}" if slide.case else slide.key for slide in self.slides]
         self._case = np.unique(cases, return_inverse=True)[1].astype(np.int64)
 
@@ -87,7 +86,7 @@ class CoarseIndex:
             for b in scope.taken[k]
         ]
         caps = [CAP_SLACK * (cap or probe.places) for cap in (scope.per_slide, scope.per_case)]
-        sizes = self._sizes(probe)
+        sizes = probe.size.near(self._side, self._slide, self._mpp)
         blocked = np.array(taken, np.float64).reshape(-1, 5)
         kept = self._windows(np.zeros(0, np.int64), np.zeros(0, np.float32))
         depth = _WINDOWS_PER_PLACE * (probe.places + len(taken))
@@ -108,14 +107,6 @@ class CoarseIndex:
 
     def _numbers_of(self, keys: Any) -> list[int]:
         return [self._numbers[key] for key in keys if key in self._numbers]
-
-    def _sizes(self, probe: Probe) -> Bools:
-        """The rungs near the wanted size, or each slide's nearest if it has none that near."""
-        if not self.slides:
-            return np.zeros(0, np.bool_)
-        off = np.abs(np.log(self._side / probe.size.side_on(self._mpp)[self._slide]))
-        nearest = np.minimum.reduceat(off, self._first_rung)[self._slide]
-        return np.asarray(off <= np.maximum(nearest, np.log(probe.size.leeway)))
 
     def _best(self, probe: Probe, rungs: Bools, depth: int) -> tuple[Windows, bool]:
         """The best windows of some rungs, and whether they are all that there are."""

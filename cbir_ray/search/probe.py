@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_ray.arrays import Boxes, Doubles, Floats, Ints
+from cbir_ray.arrays import Bools, Boxes, Doubles, Floats, Ints
 from cbir_ray.features.recipe import DIMENSIONS
 from cbir_ray.models.base import Profile
 from cbir_ray.models.search import Missing
@@ -25,6 +25,13 @@ class Size(NamedTuple):
         """A factor of at most one for each box, which falls as its size departs from this."""
         octaves = np.log2(np.sqrt(boxes[..., 2] * boxes[..., 3]) / self.side_on(mpp))
         return np.asarray(np.exp(-self.strictness * np.minimum(octaves**2, 2)), np.float32)
+
+    def near(self, sides: Doubles, slides: Ints, mpp: Floats) -> Bools:
+        """Which window sides are within the leeway, or else the nearest that their slide has."""
+        off = np.abs(np.log(sides / self.side_on(mpp)[slides]))
+        nearest = np.full(len(mpp), np.inf)
+        np.minimum.at(nearest, slides, off)
+        return np.asarray(off <= np.maximum(nearest[slides], np.log(self.leeway)))
 
     def side_on(self, mpp: Floats | float) -> Floats:
         """Its side in the pixels of slides. Where either has no scale (0), pixels compare."""

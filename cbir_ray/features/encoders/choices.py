@@ -1,6 +1,7 @@
 """What `--encoder` can name, and where each network's graph comes from."""
 
 import hashlib
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from cbir_ray.errors import NotFoundError, UnavailableError, UnsupportedError
 DEFAULT = "timm/mobilenetv3_large_100.ra_in1k"
 COLOUR_TEXTURE = "colour-texture"
 _REVISION = "96f46a1c52932f27492dff66c72378eb99b443a7"
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _WEIGHTS = "model.safetensors"
 
 
@@ -32,7 +34,19 @@ def choose(wanted: str) -> Choice:
             raise NotFoundError(f"There is no encoder file {path}.")
         graph = path.read_bytes()
         return Choice(f"onnx:{hashlib.sha256(graph).hexdigest()[:16]}", graph)
-    raise NotFoundError(f"There is no encoder {wanted!r}.")
+    if not _HUB_NAME.fullmatch(wanted):
+        raise NotFoundError(
+            f"There is no encoder {wanted!r}: name {COLOUR_TEXTURE}, a model such as "
+            f"facebook/dinov2-small or timm/resnet18.a1_in1k, a model folder, or an ONNX file."
+        )
+    try:
+        from cbir_ray.features.encoders.export import export
+    except ImportError:
+        raise UnsupportedError(
+            f"Exporting {wanted} needs PyTorch: in the project's folder, run "
+            f"`uv sync --extra export` or `pip install '.[export]'`."
+        ) from None
+    return Choice(wanted, export(wanted))
 
 
 def _download() -> Path:

@@ -11,8 +11,9 @@ from cbir_ray.errors import UnsupportedError
 from cbir_ray.features.encoders.histograms import colour_cells, texture_cells
 from cbir_ray.features.recipe import CELL, HISTOGRAMS
 
-_MEAN = np.array([0.485, 0.456, 0.406], np.float32).reshape(3, 1, 1) * 255
-_SCALE = 1 / (np.array([0.229, 0.224, 0.225], np.float32).reshape(3, 1, 1) * 255)
+IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_MEAN = np.array(IMAGENET_MEAN, np.float32).reshape(3, 1, 1) * 255
+_SCALE = 1 / (np.array(IMAGENET_DEVIATION, np.float32).reshape(3, 1, 1) * 255)
 _RECTIFIED = ("detail", "gist")
 
 

@@ -1,4 +1,4 @@
-"""MobileNetV3-Large as an ONNX graph, assembled from timm's weights so that PyTorch is not needed."""
+"""MobileNetV3-Large as an ONNX graph, assembled from timm's weights without PyTorch."""
 
 from collections.abc import Mapping
 from typing import Any
