@@ -105,7 +105,8 @@ def _score(measurements: Any) -> float | None:
 
 
 def _text(value: Any) -> str | None:
-    return None if value is None else str(value).strip() or None
+    # JSON can spell half a surrogate pair, which no encoding can write.
+    return None if value is None else str(value).encode(errors="replace").decode().strip() or None
 
 
 def _write_feature(annotation: Annotation, colours: dict[str, Colour]) -> dict[str, Any]:

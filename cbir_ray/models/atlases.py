@@ -23,8 +23,8 @@ MAX_PATCH_SIDE = 4096
 
 class LabelledPoint(Model):
     slide: Text
-    x: float
-    y: float
+    x: float = Field(ge=0, lt=2**31)
+    y: float = Field(ge=0, lt=2**31)
     label: TypeName
 
 

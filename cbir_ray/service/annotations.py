@@ -18,6 +18,8 @@ from cbir_ray.service.slides import crop
 from cbir_ray.slides import decode_image
 from cbir_ray.store.records import LabelRecord, SessionRecord, SlideRecord, Snapshot
 
+_BEYOND_ANY_SLIDE = 10**8
+
 
 def export(backend: Backend, request: Export, session: str) -> File:
     """Download hits and labels for QuPath, ImageScope, a spreadsheet, a talk or training.
@@ -71,6 +73,8 @@ def _shapes(snapshot: Snapshot, request: Export, labels: Sequence[LabelRecord]) 
     for rank, hit in enumerate(request.hits, 1):
         label = verdicts.pop(hit.id, None)
         slide = None if hit.peer else snapshot.slide(hit.slide)
+        if max(map(abs, hit.region.box)) > _BEYOND_ANY_SLIDE:
+            raise InvalidError(f"The region of hit {rank} lies beyond any slide.")
         shapes.append(
             Annotation(
                 "outline",

@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 from cbir_ray.errors import InvalidError
+from cbir_ray.models.base import Region
 from cbir_ray.slides import decode_image
 from tests.service.atlas.sections import OFFSET
 
@@ -52,6 +53,13 @@ def test_labels_join_the_hits_once_unless_left_out(library):
     assert labels(answer) == ["hit", "right", "wrong"]
     assert labels(answer, labels=False) == ["hit", "hit"]
     assert labels(answer.session) == ["right", "wrong"]
+
+
+def test_a_hit_beyond_any_slide_is_refused(library):
+    answer = library.query("one", BOX, top=1)
+    far = answer.hits[0].model_copy(update={"region": Region.of(2**30, 0, 2**30, 1)})
+    with pytest.raises(InvalidError, match="beyond any slide"):
+        library.export(answer.model_copy(update={"hits": [far]}), "csv")
 
 
 def test_a_training_set_holds_the_labelled_pixels_and_their_cases(library):
