@@ -54,7 +54,7 @@ def read_annotations(
         for shape in shapes
     ]
     # Shapes that were added to one of our files belong to the same slide as the rest.
-    known = {owner for owner in owners if owner} or {otherwise}
+    known = set(owners) - {None} or {otherwise}
     rest = known.pop() if len(known) == 1 else None
     records = {owner: _find(owner or rest, name, slides) for owner in set(owners)}
     return [
