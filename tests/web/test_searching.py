@@ -42,7 +42,7 @@ def test_open_draw_search_mark_refine_reload_and_export(page, serve, library):
     assert dict(query.region) == pytest.approx(box_round(PURPLE[0]), abs=1)
 
     hits = library.feedback(session_id(page)).hits
-    assert page.locator("#gallery .source").all_inner_texts() == [hit.slide for hit in hits]
+    assert page.locator("#gallery .source").all_text_contents() == [hit.slide for hit in hits]
     numbers = [str(rank) for rank, hit in enumerate(hits, 1) if hit.slide == "first"]
     assert set(page.locator("#boxes text").all_text_contents()) == {*numbers, "Query"}
 
@@ -60,7 +60,7 @@ def test_open_draw_search_mark_refine_reload_and_export(page, serve, library):
     page.get_by_label("Session name").fill("purple cells")
     page.keyboard.press("Enter")
     expect(page).to_have_title("purple cells · cbir-ray")
-    refined = page.locator("#gallery .source").all_inner_texts()
+    refined = page.locator("#gallery .source").all_text_contents()
     page.reload()
     expect(page.locator("#gallery .source")).to_have_text(refined)
     expect(page.get_by_label("Session name")).to_have_value("purple cells")
@@ -210,3 +210,22 @@ def test_a_named_session_opens_from_the_list(page, serve, library):
     expect(cards(page)).to_have_count(20)
     expect(page.locator("#caption strong")).to_have_text("second")
     assert session_id(page) == session
+
+
+def test_two_sessions_give_a_share(page, serve, library):
+    def taught(name, wanted, others):
+        session = library.query("first", box_round(wanted[0])).session
+        marks = [(wanted[1], True), (wanted[2], True), (others[0], False), (others[1], False)]
+        labels = [{"slide": "first", "region": box_round(at), "relevant": is_} for at, is_ in marks]
+        library.label(session, labels)
+        library.name_session(session, name)
+        return {slide.slide: slide.count for slide in library.find_all(name).slides}["first"]
+
+    purple, brown = taught("purple", PURPLE, BROWN), taught("brown", BROWN, PURPLE)
+    page.goto(f"{serve(library)}#session=purple")
+    expect(cards(page).first).to_be_visible()
+    button(page, "Find all").click()
+    page.get_by_label("Compare with a named session").select_option("brown")
+    row = page.locator(".counts tr", has=page.get_by_title("first", exact=True))
+    share = f"{int(100 * purple / (purple + brown) + 0.5)}%"
+    expect(row.locator("td")).to_have_text([str(purple), str(brown), share])

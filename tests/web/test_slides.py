@@ -67,3 +67,10 @@ def test_an_empty_library_says_how_to_add_slides(page, serve, tmp_path):
         page.goto(url)
         expect(page.get_by_text("This library has no slides yet")).to_be_visible()
         expect(page.locator("code")).to_have_text(f"cbir-ray index PATH --server {url}")
+
+
+def test_indexing_shows_its_progress(page, serve, library):
+    job = {"kind": "index", "state": "running", "progress": 0.25, "slide": "new", "seconds_left": 9}
+    page.route("**/v1/jobs", lambda route: route.fulfill(json={"jobs": [job]}))
+    page.goto(serve(library))
+    expect(page.locator("#indexing")).to_have_text("Indexing new25%, about 9 s left")

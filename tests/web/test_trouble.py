@@ -52,7 +52,7 @@ def test_a_scan_runs_as_a_job(page, serve, library):
     page.get_by_label("Method").select_option("hah")
     draw(page, PURPLE[0])
     expect(cards(page).first).to_be_visible(timeout=60_000)
-    assert set(page.locator("#gallery .source").all_inner_texts()) == {"first"}
+    assert set(page.locator("#gallery .source").all_text_contents()) == {"first"}
     assert [(job.kind, job.state) for job in library.jobs()] == [("query", "done")]
 
 
@@ -124,3 +124,18 @@ def test_a_scan_can_be_stopped_for_its_best_hits_so_far(page, serve, library):
         button(page, "Enough").click()
     expect(cards(page)).to_have_count(3)
     expect(page.locator("#notes")).to_contain_text("This answer is incomplete.")
+
+
+def test_a_peers_hit_is_pictured_and_says_where_it_is_kept(page, serve, library):
+    def first_at_peer(answer):
+        first, *rest = answer["hits"]
+        away = {**first, "id": f"{first['id']}@north", "slide": "theirs", "peer": "north"}
+        return {**answer, "hits": [away, *rest]}
+
+    picture = library.crop("first", box_round(PURPLE[0]), format="jpeg").data
+    page.route("**/v1/peers/north/slides/theirs/crop?*", lambda route: route.fulfill(body=picture))
+    answer_with(page, first_at_peer)
+    search(page, serve(library))
+    cards(page).first.locator("img").click()
+    expect(page.locator("#notices")).to_have_text("This hit is in theirs, which is kept at north.")
+    expect(page.locator("#caption strong")).to_have_text("first")

@@ -1,7 +1,7 @@
 // The library's slides: pictures, tags and indexing state, narrowed by a search.
 
 import { isOpen, json } from "./base/api.js";
-import { byId, h, show } from "./base/dom.js";
+import { byId, clipped, h, show } from "./base/dom.js";
 import { bind } from "./base/keys.js";
 import { state, update, watch } from "./base/state.js";
 import { thumbnail } from "./base/thumbnails.js";
@@ -59,7 +59,7 @@ function row(slide) {
     h(
       "span.facts",
       {},
-      h("strong", {}, slide.id),
+      h("strong", {}, clipped(slide.id)),
       h("small", {}, slide.case ? `Case ${slide.case}` : size(slide.bounds, slide.mpp)),
       h(
         "span.chips",

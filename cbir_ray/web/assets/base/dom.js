@@ -32,6 +32,13 @@ export function svg(tag, attributes = {}, ...children) {
 
 export const byId = (id) => document.getElementById(id);
 
+/** A name that loses its middle when it is too long: slides often differ only at the end. */
+export function clipped(name) {
+  const letters = [...name];
+  const end = letters.splice(-8).join("");
+  return h("span.clipped", {}, h("span", {}, letters.join("")), end);
+}
+
 /** Make a labelled menu from `[value, text, disabled]` rows. */
 export function menu(label, rows, value, onchange = () => {}) {
   const options = rows.map(([option, text, disabled]) =>

@@ -1,7 +1,7 @@
 // Find all's counts per slide, and one session's share of the matches of two.
 
 import { json } from "../base/api.js";
-import { h, menu } from "../base/dom.js";
+import { clipped, h, menu } from "../base/dom.js";
 import { state, update, watch } from "../base/state.js";
 import { count, number, percent } from "../base/words.js";
 import { showPlace } from "../stage/stage.js";
@@ -38,7 +38,7 @@ function row({ slide, count: found }, most, other) {
   return h(
     "tr",
     { onclick: () => showPlace({ slide }) },
-    h("th", { scope: "row" }, h("button.bare", { title: slide }, slide)),
+    h("th", { scope: "row" }, h("button.bare", { title: slide }, clipped(slide))),
     h("td", {}, number(found)),
     other
       ? [

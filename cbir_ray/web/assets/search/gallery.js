@@ -1,6 +1,6 @@
 // The grid of cards, and marking them by mouse and keyboard.
 
-import { byId, h, show } from "../base/dom.js";
+import { byId, clipped, h, show } from "../base/dom.js";
 import { iconButton } from "../base/icons.js";
 import { bind } from "../base/keys.js";
 import { tell } from "../base/notices.js";
@@ -62,7 +62,7 @@ function build(card, index) {
       h("span.rank", {}, index + 1),
       move(card),
     ),
-    h("span.source", { title: source }, source),
+    h("span.source", { title: source }, clipped(source)),
     h("div.row", {}, footnote(card), verdict("right", true, "R"), verdict("wrong", false, "W")),
   );
 }

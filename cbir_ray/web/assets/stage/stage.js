@@ -53,23 +53,15 @@ export function zoomBy(factor) {
   viewer.viewport.zoomBy(factor).applyConstraints();
 }
 
-/** A region with its surroundings, kept on the slide so that a hit at the edge shows no void. */
-function surroundings(region, slide) {
+function surroundings({ x, y, width, height }) {
   const stage = viewer.viewport.getContainerSize();
-  const shorter = Math.min(stage.x, stage.y);
-  const side = Math.max(
-    CONTEXT * Math.max(region.width, region.height),
-    shorter / ENLARGED.onArrival,
-  );
-  const width = Math.min(slide.width, (side * stage.x) / shorter);
-  const height = Math.min(slide.height, (side * stage.y) / shorter);
-  const x = Math.min(Math.max(0, region.x + (region.width - width) / 2), slide.width - width);
-  const y = Math.min(Math.max(0, region.y + (region.height - height) / 2), slide.height - height);
-  return { x, y, width, height };
+  const least = Math.min(stage.x, stage.y) / ENLARGED.onArrival;
+  const side = Math.max(CONTEXT * Math.max(width, height), least);
+  return { x: x + (width - side) / 2, y: y + (height - side) / 2, width: side, height: side };
 }
 
 function frame(region, immediately) {
-  const { x, y, width, height } = region ? surroundings(region, openSlide()) : openSlide().bounds;
+  const { x, y, width, height } = region ? surroundings(region) : openSlide().bounds;
   viewer.viewport.fitBounds(new OpenSeadragon.Rect(x, y, width, height), immediately);
 }
 
@@ -97,4 +89,12 @@ watch(["slide"], () => {
   byId("stage").classList.toggle("empty", !slide);
   if (slide) viewer.open({ tileSource: tileSource(slide), width: slide.width });
   else viewer.close();
+});
+
+// With the whole slide in view, the overview would only cover part of it.
+onMove(({ scale }) => {
+  const { width = 0, height = 0 } = openSlide()?.bounds ?? {};
+  const { x, y } = viewer.viewport.getContainerSize();
+  const fits = width * scale <= x + 1 && height * scale <= y + 1;
+  byId("overview-frame").classList.toggle("needless", fits);
 });
