@@ -59,8 +59,11 @@ def page(browser, console_errors):
 
 
 @pytest.fixture
-def serve(page):
-    """`serve(library)` gives the address of a server, without Ray, that ends with the test."""
+def serve(page, library):
+    """`serve(library)` gives the address of a server, without Ray, that ends with the test.
+
+    It names the `library` fixture only so that it ends before that closes.
+    """
     with ExitStack() as servers:
         yield lambda library: servers.enter_context(serving(library))
         # Leave first, or the page would log the calls that the server no longer answers.

@@ -67,6 +67,7 @@ def test_an_empty_library_says_how_to_add_slides(page, serve, tmp_path):
         page.goto(url)
         expect(page.get_by_text("This library has no slides yet")).to_be_visible()
         expect(page.locator("code")).to_have_text(f"cbir-ray index PATH --server {url}")
+        page.close()
 
 
 def test_indexing_shows_its_progress(page, serve, library):
