@@ -8,7 +8,6 @@ Ray's own autoscaler adds and removes the nodes. `cbir-ray status --server URL` 
 import argparse
 import contextlib
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -35,9 +34,11 @@ HEALTH_CHECKS = {
 
 @contextlib.contextmanager
 def two_sites(config_file: Path) -> Iterator[None]:
-    with runtime.private_environment() as folder:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+    with (
+        runtime.private_environment() as folder,
+        runtime.reserved_port() as port,
+        runtime.reserved_port() as client_port,
+    ):
         config = yaml.safe_load(config_file.read_text())
         address = config["provider"]["gcs_address"] = f"127.0.0.1:{port}"
         (folder / "cluster.yaml").write_text(yaml.safe_dump(config))
@@ -59,6 +60,7 @@ def two_sites(config_file: Path) -> Iterator[None]:
             "labels": "site=onprem,library=yes",
             "include-dashboard": "false",
             "dashboard-agent-listen-port": 0,
+            "ray-client-server-port": client_port,
             "min-worker-port": 0,
             "max-worker-port": 0,
             "object-store-memory": runtime.OBJECT_STORE_BYTES,

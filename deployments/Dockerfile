@@ -25,6 +25,7 @@ ENV CBIR_LIBRARY=/library \
     RAY_AUTH_MODE=token \
     RAY_USAGE_STATS_ENABLED=0 \
     RAY_USAGE_STATS_REPORT_URL=disabled:// \
+    RAY_worker_niceness=0 \
     RAY_ENABLE_UV_RUN_RUNTIME_ENV=0 \
     RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH=cbir_ray.serving.http.front.middleware \
     RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD=0 \

@@ -41,7 +41,7 @@ def started(command: list[Any], **options: Any) -> Iterator[Server]:
         watchdog.cancel()
         if line is None:
             raise RuntimeError(f"The server ended with status {process.wait()}.")
-        threading.Thread(target=sys.stderr.writelines, args=[process.stdout], daemon=True).start()
+        threading.Thread(target=process.stdout.read, daemon=True).start()
         yield Server(line.split()[-1], process)
     finally:
         watchdog.cancel()
@@ -71,7 +71,7 @@ def eventually(condition: Callable[[], Any], seconds: float = 120) -> Any:
     while not (found := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"{condition} was still false after {seconds} s.")
-        time.sleep(0.2)
+        time.sleep(0.3)
     return found
 
 

@@ -1,9 +1,12 @@
 """The actors that a deployment has one of, and the backend that reaches them."""
 
+import contextlib
 from collections.abc import Callable
-from typing import Any, cast
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, cast
 
 import ray
+from ray.exceptions import RayError
 
 from cbir_ray.models.status import Cluster
 from cbir_ray.service.backend import Archive, Backend
@@ -18,7 +21,12 @@ from cbir_ray.store.catalog import Catalog
 from cbir_ray.store.files import IndexFiles
 from cbir_ray.store.records import SessionRecord
 
+if TYPE_CHECKING:
+    from cbir_ray.service.ranking import Search
+
 _THREADS = 16
+_QUEUE = 2000
+"""The calls that one process may have waiting at an actor."""
 
 
 class CatalogActor(Shell):
@@ -35,6 +43,8 @@ class FeedbackActor(Shell):
     def __init__(self, settings: Settings) -> None:
         from cbir_ray.service.session_models import SessionModels
 
+        # Or the first label would wait for it.
+        import_module("cbir_ray.service.searches")
         self.inner = SessionModels(Connection(settings, "feedback").archive)
 
 
@@ -53,8 +63,10 @@ def start_actors(settings: Settings) -> dict[str, Any]:
     """Find or start each of them, without waiting for any."""
     return {
         "supervisor": singleton(Supervisor, settings, max_concurrency=100_000),
-        "catalog": singleton(CatalogActor, settings),
-        "feedback": singleton(FeedbackActor, settings, max_concurrency=_THREADS),
+        "catalog": singleton(CatalogActor, settings, max_pending_calls=_QUEUE),
+        "feedback": singleton(
+            FeedbackActor, settings, max_concurrency=_THREADS, max_pending_calls=_QUEUE
+        ),
         "jobs": singleton(JobsActor, settings, max_concurrency=_THREADS),
     }
 
@@ -72,8 +84,22 @@ class _CatalogProxy(Proxy):
         self.documents = reader.documents
 
     def add_session(self, session: SessionRecord) -> None:
-        """Ray delivers this before the caller's later calls, and again if the actor dies."""
-        self.actor.call.options(max_task_retries=-1).remote("add_session", (session,), {})
+        """The process that opened the session has already sent it to the catalog."""
+
+
+class _SessionsProxy(Proxy):
+    """A query waits for neither the feedback actor nor the catalog, and works without them."""
+
+    def __init__(self, actors: dict[str, Any], settings: Settings, timings: Timings) -> None:
+        super().__init__(actors["feedback"], "feedback", settings, timings)
+        self._store = actors["catalog"].call.options(max_task_retries=-1)
+
+    def open(self, session: SessionRecord, search: "Search") -> None:
+        with reaching("catalog actor"):
+            self._store.remote("add_session", (session,), {})
+        # This only saves the feedback actor from describing the query again.
+        with contextlib.suppress(RayError):
+            self.actor.call.remote("open", (session, search), {})
 
 
 class Connection:
@@ -91,7 +117,8 @@ class Connection:
         self.archive = with_peers(archive, settings.peers, self.timings)
 
     def backend(self) -> Backend:
-        sessions, jobs = self._proxy("feedback"), self._proxy("jobs")
+        sessions: Any = _SessionsProxy(self._actors, self._settings, self.timings)
+        jobs: Any = Proxy(self._actors["jobs"], "jobs", self._settings, self.timings)
         return Backend(self.archive, sessions, jobs=jobs, cluster=self._cluster)
 
     def await_actors(self) -> None:
@@ -107,6 +134,3 @@ class Connection:
     def _ask(self, call: Callable[[Any], Any]) -> Any:
         with reaching("supervisor"):
             return ray.get(call(self._actors["supervisor"]), timeout=self._settings.silence_seconds)
-
-    def _proxy(self, name: str) -> Any:
-        return Proxy(self._actors[name], name, self._settings, self.timings)

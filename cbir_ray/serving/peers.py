@@ -39,7 +39,7 @@ class Link:
     def start(
         self, endpoint: Endpoint[Request, Reply], request: Request, **path: str
     ) -> Future[Reply]:
-        return self._threads.submit(self._client.call, endpoint, request, **path)
+        return self._threads.submit(lambda: self._client.call(endpoint, request, **path))
 
     def finish(self, call: Future[Reply], started: float) -> Reply:
         """The client's own timeout is for each read, which a slow trickle would never reach."""
@@ -72,7 +72,7 @@ class HttpPeers:
         for name in dict.fromkeys(self.names if query.peers is None else query.peers):
             if not (link := self._links.get(name)):
                 raise InvalidError(f"There is no peer {name!r}; there are {', '.join(self.names)}.")
-            within = _what_may_leave(getattr(question, "within", query.within), snapshot, link.peer)
+            within = _what_may_leave(question.scope.within, snapshot, link.peer)
             if not all(within.values()):
                 continue
             if private and not link.peer.private_queries:

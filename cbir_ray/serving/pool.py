@@ -12,6 +12,7 @@ from ray.exceptions import RayError, RayTaskError
 
 from cbir_ray.models import status
 from cbir_ray.serving import sites
+from cbir_ray.serving.remote import actor_class
 from cbir_ray.serving.settings import Settings
 from cbir_ray.serving.worker_actor import WorkerActor
 from cbir_ray.store.files import IndexFiles
@@ -20,7 +21,7 @@ _CHECK_SECONDS = 0.5
 _GRACE_SECONDS = 2
 """How long a cancelled task may run on. A scan's task ends by then, and saves its worker."""
 _STALL_SECONDS = 600
-_Actor = ray.remote(max_concurrency=2, enable_task_events=False)(WorkerActor)
+_Actor = actor_class(WorkerActor, max_concurrency=2)
 
 
 class Ticket(NamedTuple):

@@ -26,7 +26,13 @@ def reaching(what: str) -> Iterator[None]:
     except GetTimeoutError:
         raise UnavailableError(f"The {what} did not answer in time.") from None
     except RayError:
-        raise UnavailableError(f"The {what} is being restarted: try again shortly.") from None
+        raise UnavailableError(f"The {what} is busy or restarting: try again shortly.") from None
+
+
+def actor_class(kind: type, **options: Any) -> Any:
+    # Task events feed Ray's dashboard, and would cost time in every call.
+    options["enable_task_events"] = False
+    return ray.remote(**options)(kind)
 
 
 def singleton(kind: type, settings: Settings, **options: Any) -> Any:
@@ -35,16 +41,12 @@ def singleton(kind: type, settings: Settings, **options: Any) -> Any:
     It outlives whoever started it, and Ray restarts it when it dies.
     """
     return (
-        ray.remote(kind)
+        actor_class(kind, max_restarts=-1, **sites.BY_LIBRARY, **options)
         .options(
             name=kind.__name__,
             namespace=settings.namespace,
-            get_if_exists=True,
             lifetime="detached",
-            max_restarts=-1,
-            enable_task_events=False,
-            **sites.BY_LIBRARY,
-            **options,
+            get_if_exists=True,
         )
         .remote(settings)
     )

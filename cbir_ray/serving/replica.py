@@ -12,7 +12,7 @@ from ray.exceptions import RayError, RayTaskError
 from cbir_ray.models import status
 from cbir_ray.serving import search_actor
 from cbir_ray.serving.layout import Part, Route
-from cbir_ray.serving.remote import log
+from cbir_ray.serving.remote import actor_class, log
 from cbir_ray.serving.scaling import Load
 from cbir_ray.serving.search_actor import Health, SearchActor, Stamp
 from cbir_ray.serving.settings import Settings
@@ -24,7 +24,7 @@ _CHECK_SECONDS = 0.5
 _SMOOTHING = 0.3
 _NOTICE_SECONDS = 2
 """Time for every caller to see that a replica has left the layout."""
-_Actor = ray.remote(max_concurrency=search_actor.THREADS, enable_task_events=False)(SearchActor)
+_Actor = actor_class(SearchActor, max_concurrency=search_actor.THREADS)
 
 
 class Replica:

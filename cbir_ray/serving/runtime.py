@@ -8,6 +8,7 @@ import contextlib
 import logging
 import os
 import secrets
+import socket
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -25,6 +26,8 @@ OBJECT_STORE_BYTES = 256 * 2**20
 TUNING = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled://",
+    # Ray would run searches at a low priority. Only our workers lower theirs.
+    "RAY_worker_niceness": "0",
     # Under `uv run`, Ray would upload the whole working folder, slides included.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH": "cbir_ray.serving.http.front.middleware",
@@ -42,6 +45,8 @@ _ONE_MACHINE = {
     "RAY_AUTH_MODE": "token",
     "RAY_ENABLE_AUTO_CONNECT": "0",
     "PYTHONWARNINGS": "ignore::DeprecationWarning",
+    # Nothing reads Ray's own metrics here.
+    "RAY_enable_metrics_collection": "0",
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
 }
@@ -52,7 +57,7 @@ def keep_replicas_on_loopback() -> None:
     """Each Serve replica opens a gRPC port on every interface, and has no setting for it."""
     from ray._common import tls_utils
 
-    add_port = tls_utils.add_port_to_grpc_server
+    add_port: Any = tls_utils.add_port_to_grpc_server
 
     def on_loopback(server: Any, address: str) -> Any:
         return add_port(server, address.replace("[::]", "127.0.0.1"))
@@ -121,6 +126,15 @@ def joined_ray(address: str, *, loopback: bool = False) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+
+
+@contextmanager
+def reserved_port(host: str = "127.0.0.1", port: int = 0) -> Iterator[int]:
+    """Keep a port for a listener that starts later, or one of Ray's many sockets may be given it."""
+    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind((host, port))
+        yield holder.getsockname()[1]
 
 
 def end(processes: Iterable[psutil.Process]) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import signal
-import socket
 import ssl
 import time
 from collections.abc import Callable, Iterator
@@ -48,13 +47,12 @@ class Listener:
             raise InvalidError(
                 f"{self.tls} should hold a certificate and its unencrypted key, as PEM: {error}."
             ) from None
-        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         try:
             # Serve itself would share a port with another server, and say nothing.
-            with socket.create_server((self.host, self.port), family=family) as probe:
-                return Listener(self.host, probe.getsockname()[1], self.tls)
+            with runtime.reserved_port(self.host, self.port) as port:
+                return Listener(self.host, port, self.tls)
         except (OSError, OverflowError) as error:
-            cause = str(getattr(error, "strerror", error)).partition(" (")[0]
+            cause = getattr(error, "strerror", error)
             raise UnavailableError(f"Cannot listen on {self.url}: {cause}.") from None
 
     @property
@@ -82,7 +80,8 @@ def serve(
     alone = cluster is None
     if cluster is None:
         settings, cluster = settings.for_one_machine(), runtime.local_ray()
-    with _until_signalled(), cluster, _deployed(settings, listener, alone=alone):
+    port = runtime.reserved_port(listener.host, listener.port)
+    with _until_signalled(), port, cluster, _deployed(settings, listener, alone=alone):
         # Ray has put in a handler of its own.
         signal.signal(signal.SIGTERM, _stop)
         _await_shards(settings)

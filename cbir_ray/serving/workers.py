@@ -144,7 +144,9 @@ class RayWorkers:
     def _fetch(self, reply: Any) -> list[Any] | None:
         with reaching("pool of workers"):
             result = ray.get(reply)
-            return result and ray.get(result, timeout=self._settings.deadline_seconds)
+            return (
+                ray.get(list(result), timeout=self._settings.deadline_seconds) if result else None
+            )
 
     def _progress(self, group: str) -> Any:
         try:

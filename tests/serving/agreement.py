@@ -35,16 +35,18 @@ def check_lookups(client, library):
         assert look_up(client) == look_up(library), name
 
 
-def check_searches(client, library):
+def check_searches(client, library, *, scan=True):
     upload = {"image": library.crop(ODD, BROWN_CELL).data, "mpp": 0.5}
     for name, options in {**QUERIES, "upload": upload}.items():
+        if name == "scan" and not scan:
+            continue
         example = {} if "image" in options else {"slide": ODD, "region": PURPLE_CELL}
         served, local = (source.query(**example, **options) for source in (client, library))
         assert served.hits, name
-        assert places(served) == places(local), name
+        assert places(served) == places(local), (name, places(served), places(local))
         labels = {hit.id: is_purple(hit) and n % 3 > 0 for n, hit in enumerate(served.hits)}
         again = client.feedback(served.session, labels), library.feedback(local.session, labels)
-        assert places(again[0]) == places(again[1]), name
+        assert places(again[0]) == places(again[1]), (name, *map(places, again))
         assert client.session(served.session).labels == library.session(local.session).labels
 
 

@@ -1,6 +1,9 @@
 """A reviewer who keeps searching and labelling while things break."""
 
+import contextlib
 import time
+
+import psutil
 
 from cbir_ray.errors import UnavailableError
 from load_tests.servers import eventually
@@ -47,3 +50,19 @@ def check_every_answer(outcomes):
         ):
             raise outcome.result
         assert "Cannot reach" not in str(outcome.result)
+
+
+def processes_of(node):
+    """A node is its raylet and all that runs under it."""
+    raylet = next(
+        process
+        for process in psutil.Process().children(recursive=True)
+        if process.name() == "raylet" and f"--node_id={node}" in process.cmdline()
+    )
+    return [raylet, *raylet.children(recursive=True)]
+
+
+def send(processes, number):
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.send_signal(number)

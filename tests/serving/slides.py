@@ -40,6 +40,13 @@ def is_purple(hit):
     return any(abs(x - cx) < 16 and abs(y - cy) < 16 for cx, cy in PURPLE)
 
 
+class Places(dict):
+    """A score's last digit depends on how many windows a shard measured together."""
+
+    def __eq__(self, other):
+        return self.keys() == other.keys() and all(abs(self[k] - other[k]) < 3e-4 for k in self)
+
+
 def places(answer):
     assert answer.complete, answer.missing
-    return [(hit.id, hit.score) for hit in answer.hits]
+    return Places({hit.id: hit.score for hit in answer.hits})

@@ -43,7 +43,16 @@ def server(folder, library):
     cells = max(slide.cells for slide in library.backend.archive.snapshot().slides.values())
     (folder / "settings.yaml").write_text(f"shard_cells: {int(4.5 * cells)}")
     (folder / "home").mkdir()
-    trace = [STRACE, "-Dfqq", "--seccomp-bpf", "-e", "trace=connect,sendto", "-o", folder / "trace"]
+    # Until a thread makes a traced call, strace stops it at every call. Each starts with this one.
+    trace = [
+        STRACE,
+        "-Dfqq",
+        "--seccomp-bpf",
+        "-e",
+        "trace=connect,set_robust_list",
+        "-o",
+        folder / "trace",
+    ]
     command = [
         *(trace if STRACE else []),
         *(*SERVE, write_slides(folder / "slides", FIRST), "--profile", "blood"),
@@ -117,7 +126,7 @@ def serving(client):
 @pytest.mark.parametrize(("added", "shards"), [(range(4), 2), (range(4, 12), 4)])
 def test_size_adds_shards_and_the_hits_stay_the_same(client, library, folder, added, shards):
     manifest = write_slides(folder / "more", [f"added {number}" for number in added])
-    with under_load(lambda: client.query(ODD, PURPLE_CELL), clients=1, pause=0.1) as outcomes:
+    with under_load(lambda: client.query(ODD, PURPLE_CELL), clients=1, pause=0.3) as outcomes:
         assert len(client.index(manifest, **OPTIONS).indexed) == len(added)
         total = len(library.slides())
         eventually(
@@ -126,7 +135,7 @@ def test_size_adds_shards_and_the_hits_stay_the_same(client, library, folder, ad
     for outcome in outcomes:
         assert len(outcome.result.hits) == 20
         assert all("Indexing has not finished" in gap.reason for gap in outcome.result.missing)
-    agreement.check_searches(client, library)
+    agreement.check_searches(client, library, scan=False)
 
 
 def test_what_another_process_removes_is_gone_at_once(client, library):

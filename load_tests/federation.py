@@ -1,0 +1,88 @@
+"""Scores two peers that hold half of a suite each, beside one library that holds all of it.
+
+    python -m load_tests.federation SUITE_DIR...
+
+Cases are dealt to the two in turn, and each query goes to the one that has its slide. The figures
+are precision at 10 on the first page, and after 20 and 40 labels.
+"""
+
+import argparse
+import contextlib
+import csv
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cbir_ray import Library
+from cbir_ray.evaluation.curves import class_mean
+from cbir_ray.evaluation.judge import Judge
+from cbir_ray.evaluation.learners import marked, request
+from cbir_ray.evaluation.suite import Marked, Suite
+from cbir_ray.service.session_models import SessionModels
+from cbir_ray.serving.http.app import create_app
+from cbir_ray.serving.peers import with_peers
+from cbir_ray.serving.settings import Peer
+from cbir_ray.serving.timings import Timings
+from cbir_ray.slides import Source, find_sources
+from load_tests.servers import in_thread
+
+
+def indexed(folder: Path, sources: list[Source], suite: Suite) -> Library:
+    folder.mkdir()
+    with (folder / "slides.csv").open("w", newline="", encoding="utf-8") as file:
+        rows = [(s.path, s.id, s.case, s.mpp) for s in sources]
+        csv.writer(file).writerows([("path", "slide", "case", "mpp"), *rows])
+    library = Library(folder / "library")
+    library.index(folder / "slides.csv", profile=suite.profile)
+    return library
+
+
+def review(library: Library, suite: Suite, query: Marked) -> list[float]:
+    judge, precisions = Judge(suite, query), []
+    answer = library.query(**request(suite, query))
+    for _ in range(3):
+        assert answer.complete, answer.missing
+        right, precision = judge.precision_at_10(marked(answer.hits))
+        precisions.append(precision)
+        labels = {hit.id: bool(mark) for hit, mark in zip(answer.hits, right, strict=True)}
+        answer = library.feedback(answer.session, labels)
+    return precisions
+
+
+def compare(suite: Suite, scratch: Path) -> np.ndarray:
+    sources, _ = find_sources([suite.root / "slides.csv"])
+    cases = sorted({source.case or source.id for source in sources})
+    side = {source.id: cases.index(source.case or source.id) % 2 for source in sources}
+    with contextlib.ExitStack() as stack:
+        whole = stack.enter_context(indexed(scratch / "whole", sources, suite))
+        shares = [[source for source in sources if side[source.id] == n] for n in (0, 1)]
+        halves = [stack.enter_context(indexed(scratch / str(n), shares[n], suite)) for n in (0, 1)]
+        urls = [stack.enter_context(in_thread(create_app(half.backend))) for half in halves]
+        for half, url in zip(halves, reversed(urls), strict=True):
+            peer = Peer(name="other", url=url, private_queries=True, deadline_seconds=120)
+            archive = with_peers(half.backend.archive, [peer], Timings())
+            half.backend = replace(half.backend, archive=archive, sessions=SessionModels(archive))
+        pages = [
+            [review(library, suite, query) for library in (whole, halves[side[query.slide]])]
+            for query in suite.queries
+        ]
+    return class_mean([query.label for query in suite.queries], np.array(pages))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("suites", nargs="+", type=Path)
+    for root in parser.parse_args().suites:
+        with tempfile.TemporaryDirectory() as scratch:
+            one, two = compare(Suite.read(root.resolve()), Path(scratch))
+        print(
+            f"{root.name}: one library {one.round(3)}, two peers {two.round(3)}, "
+            f"worst loss {max(one - two):.3f} (target: 0.02)",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,244 @@
+"""On-prem and cloud under Ray's own autoscaler. The tests share one cluster, and run in order."""
+
+import contextlib
+import datetime
+import os
+import re
+import shutil
+import signal
+
+import psutil
+import pytest
+import yaml
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from cbir_ray import Client, Library
+from cbir_ray.errors import UnauthorisedError, UnavailableError
+from cbir_ray.serving.depot import opened, slide_name
+from cbir_ray.serving.http.app import create_app
+from cbir_ray.serving.settings import Settings, Storage
+from cbir_ray.store.tokens import add_token
+from load_tests.servers import ROOT, SERVE, TWO_SITES, eventually, in_thread, started, under_load
+from tests.serving import agreement
+from tests.serving.faults import Reviewer, await_recovery, check_every_answer, processes_of, send
+from tests.serving.slides import OPTIONS, PURPLE_CELL, index_slides, places, write_slides
+
+pytestmark = pytest.mark.cluster
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("two-sites")
+
+
+@pytest.fixture(scope="module")
+def library(indexed, folder):
+    with Library(shutil.copytree(indexed, folder / "library")) as library:
+        yield library
+
+
+@pytest.fixture(scope="module")
+def settings(folder, library, s3):
+    return Settings.read(
+        ROOT / "cluster/two-sites-settings.yaml",
+        library=library.path,
+        slide_folders=[folder],
+        staging=folder / "staging",
+        storage=s3 or Storage(url=str(folder / "storage")),
+        max_replicas=3,
+        replica_load=0.015,
+        cloud_workers=1,
+        max_ingress=2,
+    )
+
+
+@pytest.fixture(scope="module")
+def server(folder, settings):
+    """One on-prem node has room for both shards and one more replica."""
+    cluster = yaml.safe_load((ROOT / "cluster/two-sites.yaml").read_text())
+    kinds = cluster["available_node_types"]
+    kinds["onprem"].update(max_workers=1, resources={**kinds["onprem"]["resources"], "CPU": 3})
+    kinds["cloud"].update(max_workers=1, resources={**kinds["cloud"]["resources"], "CPU": 2})
+    (folder / "cluster.yaml").write_text(yaml.safe_dump(cluster))
+    (folder / "settings.yaml").write_text(settings.model_dump_json())
+    files = ["--settings", folder / "settings.yaml", "--cluster", folder / "cluster.yaml"]
+    with started([*TWO_SITES, "--library", settings.library, *files]) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def client(server):
+    with Client(server.url) as client:
+        yield client
+
+
+def replicas(client, site):
+    found = client.status().cluster.replicas
+    return [replica for replica in found if replica.site == site and replica.state == "serving"]
+
+
+def nodes(client, site):
+    return [node for node in client.status().cluster.nodes if node.site == site and not node.head]
+
+
+def open_query(client, **options):
+    return client.query("open-0", PURPLE_CELL, within={"cloud": ["yes"]}, **options)
+
+
+def check_residency(client, library, settings):
+    """Look at what the cloud nodes and the storage hold."""
+    slides = library.backend.archive.snapshot().slides.values()
+    allowed = {n for s in slides if s.cloud for n in (*s.index_files, slide_name(s.path, s.stamp))}
+    [node] = nodes(client, "cloud")
+    disk = settings.staging / settings.library_id / node.id
+    staged = {str(path.relative_to(disk)) for path in disk.glob("*/*")}
+    with opened(settings.storage) as (store, root):
+        files = store.find(f"{root}/{settings.library_id}")
+    stored = {"/".join(file.split(settings.library_id)[1].split("/")[1:3]) for file in files}
+    assert staged
+    assert staged <= stored <= allowed
+
+
+def memory_holds(pid, text):
+    with open(f"/proc/{pid}/maps") as maps, open(f"/proc/{pid}/mem", "rb", 0) as memory:  # noqa: PTH123
+        for start, end in re.findall(r"^(\w+)-(\w+) rw", maps.read(), re.MULTILINE):
+            with contextlib.suppress(OSError, OverflowError):
+                if text in os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16)):
+                    return True
+    return False
+
+
+def test_two_sites_and_one_process_agree(client, library):
+    agreement.check_lookups(client, library)
+    assert places(open_query(client)) == places(open_query(library))
+    shards = {replica.shard for replica in replicas(client, "onprem")}
+    assert shards == {"onprem-0", "anywhere-0"}
+
+
+def test_load_fills_onprem_then_the_cloud_which_sees_nothing_private(client, library, settings):
+    seen, wanted = [], places(open_query(library))
+
+    def cloud_serves():
+        seen.append(client.status().cluster)
+        return any(replica.load for replica in replicas(client, "cloud"))
+
+    with under_load(lambda: open_query(client), clients=3, pause=0.3) as outcomes:
+        eventually(cloud_serves)
+        [cloud] = replicas(client, "cloud")
+        for _ in range(10):
+            assert client.query("secret-0", PURPLE_CELL).complete
+        check_residency(client, library, settings)
+        # Only root may read the memory of a process that has lost its parent.
+        with contextlib.suppress(PermissionError):
+            assert memory_holds(cloud.pid, b"case of open-0")
+            assert not memory_holds(cloud.pid, b"secret-")
+    first = next(cluster for cluster in seen if any(node.site == "cloud" for node in cluster.nodes))
+    assert sum(replica.site == "onprem" for replica in first.replicas) == 3
+    assert cloud.shard == "anywhere-0"
+    assert all(places(outcome.result) == wanted for outcome in outcomes)
+
+
+@pytest.mark.parametrize(("site", "fault"), [("cloud", signal.SIGSTOP), ("onprem", signal.SIGKILL)])
+def test_a_frozen_or_killed_node_costs_no_label_and_no_wrong_answer(client, library, site, fault):
+    reviewer = Reviewer(client, "open-0")
+    with under_load(reviewer.step, clients=2, pause=0.3) as outcomes:
+        eventually(lambda: replicas(client, site))
+        [node] = nodes(client, site)
+        victims = processes_of(node.id)
+        send(victims, fault)
+        try:
+            eventually(lambda: node not in nodes(client, site))
+            print(f"whole answers again after {await_recovery(outcomes):.1f} s")
+        finally:
+            send(victims, signal.SIGKILL)
+    check_every_answer(outcomes)
+    reviewer.check_nothing_lost(library.backend.archive.catalog)
+    if site == "cloud":
+        assert all(outcome.result is True for outcome in outcomes)
+
+
+def test_falling_load_releases_the_cloud_and_no_request_fails(client):
+    with under_load(lambda: open_query(client), clients=1, pause=3) as outcomes:
+        eventually(
+            lambda: len(client.status().cluster.replicas) == 2 and not nodes(client, "cloud")
+        )
+    assert all(outcome.result.complete for outcome in outcomes)
+
+
+def write_certificate(path):
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string("CN=localhost")
+    now = datetime.datetime.now(datetime.UTC)
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now, now + datetime.timedelta(1))
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
+    path.write_bytes(certificate.public_bytes(pem) + secret)
+    return path
+
+
+def test_a_cluster_at_its_limit_overflows_to_this_one_which_grows(
+    server, client, indexed, tmp_path
+):
+    front = Library(shutil.copytree(indexed, tmp_path / "front"))
+    token = add_token(front.backend.archive.catalog, "reader")
+    pem = write_certificate(tmp_path / "tls.pem")
+    partner = Library(index_slides(tmp_path / "partner", ["their open slide"]))
+    with in_thread(create_app(partner.backend)) as partner_url:
+        peers = [
+            {"name": "mirror", "url": server.url, "mirror": True, "deadline_seconds": 60},
+            {"name": "partner", "url": partner_url, "deadline_seconds": 60},
+        ]
+        (tmp_path / "front.yaml").write_text(yaml.safe_dump({"max_searches": 1, "peers": peers}))
+        options = ["--settings", tmp_path / "front.yaml", "--tls", pem, "--host", "localhost"]
+        with started([*SERVE, "--library", front.path, *options]) as limited:
+            with pytest.raises(UnavailableError, match="CERTIFICATE_VERIFY_FAILED"):
+                Client(limited.url, token).slides()
+            with pytest.raises(UnauthorisedError):
+                Client(limited.url, "", trust=pem).slides()
+            user = Client(limited.url, token, trust=pem)
+
+            with under_load(
+                lambda: user.query("open-0", PURPLE_CELL, peers=[]), 4, 0.05
+            ) as outcomes:
+                eventually(lambda: len(replicas(client, "onprem")) > 2)
+            wanted = places(front.query("open-0", PURPLE_CELL))
+            assert all(places(outcome.result) == wanted for outcome in outcomes)
+
+            answer = user.query(
+                "open-0", PURPLE_CELL, within={"slide": ["their open slide"]}, top=3
+            )
+            again = user.feedback(answer.session, {hit.id: True for hit in answer.hits})
+            assert again.complete
+            assert {hit.peer for hit in again.hits} == {"partner"}
+
+
+def test_a_backlog_recruits_the_cloud_within_the_residency_rule(client, library, settings, folder):
+    def scan(source):
+        return source.submit_query("open-0", PURPLE_CELL, method="gabor", within={"cloud": ["yes"]})
+
+    def cloud_tasks():
+        return client.status().cluster.finished_tasks.get("cloud", 0)
+
+    with under_load(lambda: client.wait(scan(client)), clients=4) as outcomes:
+        eventually(cloud_tasks)
+        check_residency(client, library, settings)
+        report = client.index(write_slides(folder / "more", ["open-new", "secret-new"]), **OPTIONS)
+        assert client.query("secret-new", PURPLE_CELL).complete
+        check_residency(client, library, settings)
+    assert report.indexed == ["open-new", "secret-new"]
+    assert places(outcomes[0].result.answer)
+    assert all(outcome.result.answer.hits for outcome in outcomes)
+    eventually(lambda: not client.status().cluster.workers and not nodes(client, "cloud"))
+
+
+def test_sigterm_ends_every_node(server):
+    processes = server.processes()
+    server.process.terminate()
+    assert server.process.wait(120) == 0
+    assert not [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
