@@ -10,9 +10,6 @@ from cbir_ray.arrays import Floats
 from cbir_ray.features.basis import Basis, covariance_of, steady_axes
 from cbir_ray.features.recipe import CHANNELS, DIMENSIONS, LOOK, RINGS, SHAPE, Recipe
 
-_SHAPE_WHITENING, _LOOK_WHITENING = 0.5, 0.1
-"""1 would give every direction the same say, noise included, and 0 would change nothing."""
-
 _RING_AREAS = (2 * np.arange(RINGS, dtype=np.float32) + 1) / RINGS**2
 _CONTRASTS = 100
 
@@ -45,12 +42,14 @@ class Space:
 
         channels = [group.channels for group in recipe.groups]
         shaping = np.repeat([group.shape for group in recipe.groups], channels).astype("f4")
-        weights = np.outer(recipe.rings, shaping).astype(np.float32).reshape(-1, 1)
         flat = rings.reshape(len(rings), -1)
-        shape = weights * _whitening(flat * weights.T, SHAPE, _SHAPE_WHITENING)
+        weights = np.outer(recipe.rings, shaping).astype(np.float32).reshape(-1, 1)
+        shape = weights * _whitening(flat * weights.T, SHAPE, recipe.shape_whitening)
         looking = np.repeat([group.look for group in recipe.groups], channels).astype("f4")
         average = np.kron(_RING_AREAS[:, None], np.diag(looking))
-        whiten = np.hstack([shape, average @ _whitening(flat @ average, LOOK, _LOOK_WHITENING)])
+        whiten = np.hstack(
+            [shape, average @ _whitening(flat @ average, LOOK, recipe.look_whitening)]
+        )
 
         differences = ((rings - rings.mean(axis=1, keepdims=True)) * shaping).reshape(flat.shape)
         differences = differences @ _whitening(differences, slice(0, _CONTRASTS), 1)

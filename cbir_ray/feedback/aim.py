@@ -9,10 +9,11 @@ from cbir_ray.features.recipe import LOOK, SHAPE
 from cbir_ray.features.space import Space, unit_views, weighted
 from cbir_ray.models.base import Profile
 
-NEIGHBOURS = 10
-_TEXTURE_LOOK, _BLOOD_LOOK = 0.45, 0.1
-_EXPANSION = 2.0
-_BLOOD_STRICTNESS, _STRICTNESS = 0.2, 0.8
+NEIGHBOURS = 16
+_WITNESSES = 10
+_TEXTURE_LOOK, _BLOOD_LOOK = 0.45, 0.35
+_EXPANSION = 3.0
+_BLOOD_STRICTNESS, _STRICTNESS = 0.4, 0.8
 _LEAST_DEVIATION = 0.05
 
 
@@ -58,7 +59,7 @@ def settled_aim(profile: Profile, space: Space, aim: Aim, concentric: float, nea
     """
     if not len(near):
         return aim
-    alike = near[np.argsort(-(near @ weighted(aim.vector, 0)), kind="stable")[:NEIGHBOURS]]
+    alike = near[np.argsort(-(near @ weighted(aim.vector, 0)), kind="stable")[:_WITNESSES]]
     shared = float(np.linalg.norm(alike[:, SHAPE].mean(axis=0) @ space.contrast))
     look = _look(profile, (_is_concentric(concentric) + (shared - 4.9) / 0.3) / 2)
     scores = near @ weighted(aim.vector, look)

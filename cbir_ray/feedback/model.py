@@ -26,6 +26,7 @@ _SHARPNESS, _RIDGE = 2.5, 0.3
 _ORDINARY, _ORDINARY_WEIGHT = 80, 0.4
 """Random windows stand in as weak negatives, so that labels of one class are enough."""
 
+_COPIES, _COPY_FROM = 2, 0.55
 _ROUNDS = 10
 _PRIOR = 0.5
 
@@ -48,6 +49,28 @@ class Linear:
 
     def scores(self, vectors: Floats) -> Doubles:
         return (vectors @ self.probe).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Unlabelled:
+    """The aim's own scores, but led by the places that are nearest to the examples themselves.
+
+    Otherwise the source of a crop would be crowded out by more typical places of its kind.
+    """
+
+    aim: Aim
+
+    @property
+    def probe(self) -> Floats:
+        return self.aim.probe
+
+    def scores(self, vectors: Floats) -> Doubles:
+        scores, plain = (vectors @ self.probe).astype(np.float64), vectors @ self.aim.plain_probe
+        closest = np.argsort(-plain, kind="stable")[:_COPIES]
+        closest = closest[plain[closest] > _COPY_FROM]
+        best = scores.max(initial=0)
+        scores[closest] = best + (1 - best) * (plain[closest] - _COPY_FROM) / (1 - _COPY_FROM)
+        return scores
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from cbir_ray.arrays import Bools, Floats
 from cbir_ray.features.description import Description
-from cbir_ray.feedback.model import Learner, Linear, Model, learn
+from cbir_ray.feedback.model import Learner, Model, Unlabelled, learn
 from cbir_ray.models.base import Region
 from cbir_ray.models.search import Missing
 from cbir_ray.search.mean_shift import merge
@@ -28,6 +28,7 @@ from cbir_ray.service.target import Target, readings_of, take_aim
 from cbir_ray.slides import decode_image
 from cbir_ray.store.records import LabelRecord, Place, SessionRecord, Snapshot
 
+_SPARE = 20
 Taught = Sequence[tuple[Description, bool]]
 
 
@@ -129,7 +130,7 @@ def labelled_vectors(archive: Archive, target: Target, taught: Taught) -> tuple[
 
 def fit(archive: Archive, target: Target, taught: Taught, learner: Learner = learn) -> Model:
     if not taught:
-        return Linear(target.aim.probe)
+        return Unlabelled(target.aim)
     ordinary = codebook_of(archive, target.space).ordinary
     return learner(target.aim, *labelled_vectors(archive, target, taught), ordinary)
 
@@ -137,7 +138,7 @@ def fit(archive: Archive, target: Target, taught: Taught, learner: Learner = lea
 def shortlist(
     archive: Archive, snapshot: Snapshot, trained: Trained, scope: Scope, top: int
 ) -> Candidates:
-    probe = trained.target.probe(3 * top + 20)._replace(vector=trained.model.probe)
+    probe = trained.target.probe(3 * top + _SPARE)._replace(vector=trained.model.probe)
     return find_candidates(archive, snapshot, [probe], scope, private=trained.private)[0]
 
 
