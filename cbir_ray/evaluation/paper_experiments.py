@@ -57,7 +57,8 @@ def features(
         f"Each curve follows the first {DEPTH} hits, before any feedback; what they miss counts as"
         " precision 0 in its area. Dense is cbir-ray's default method, and the others slide"
         f" windows at {settings.overlap:.0%} overlap, HAH with {settings.rings} rings. A patch is"
-        " a query's own pixels, described alone.",
+        " a query's own pixels, described alone; the default method does that in four turns, as for"
+        " an upload.",
         [
             Table(("Method", *_SCORES, "ms per patch"), rows),
             Table(("Area, by class", *hits), by_class),
@@ -86,6 +87,7 @@ def rings_and_overlap(corpus: Corpus) -> tuple[Section, Section]:
         series = np.transpose([scores[settings] for settings in tried])
         return plots.lines(values, dict(zip(_SCORES, series, strict=True)), name, "")
 
+    rows = [[names[each], *(f"{ms:.0f}" for ms in (*t, sum(t)))] for each, t in spent.items()]
     stages = dict(zip(_STAGES, zip(*spent.values(), strict=True), strict=True))
     return Section(
         "Rings and overlap",
@@ -96,7 +98,7 @@ def rings_and_overlap(corpus: Corpus) -> tuple[Section, Section]:
         "The time of each stage",
         "Milliseconds of one core for one HAH query, with the tile cache as earlier queries left"
         " it. The masks were made during indexing, so ROI is only the time to look them up.",
-        [Table(("Settings", *_STAGES, "all"), [[names[s], *t, sum(t)] for s, t in spent.items()])],
+        [Table(("Settings", *_STAGES, "all"), rows)],
         plots.draw(plots.stacks(list(names.values()), stages, "Milliseconds per query")),
     )
 
@@ -110,7 +112,10 @@ def feedback(corpus: Corpus) -> list[Section]:
         for query, found in zip(corpus.queries, results, strict=True)
         if (trial := _trial(corpus, query, found, settings.rings))
     ]
-    used = f"{len(tried)} of {len(results)} queries had both right and wrong hits to learn from."
+    used = (
+        f"{len(tried)} of {len(results)} queries had the {relevance.FEWEST} right and"
+        f" {relevance.FEWEST} wrong hits that this needs."
+    )
     if not tried:
         return [Section("The paper's feedback", used)]
     labels, trials = zip(*tried, strict=True)

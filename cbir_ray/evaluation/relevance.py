@@ -9,6 +9,7 @@ from cbir_ray.evaluation import curves
 from cbir_ray.feedback import paper
 
 LABELS = (20, 50, 90)
+FEWEST = 5
 _FOLDS = 10
 _DRAWS = 10
 
@@ -26,8 +27,9 @@ class FeedbackTrial(NamedTuple):
 
 
 def trial(histograms: Floats, distances: Doubles, right: Bools) -> FeedbackTrial | None:
-    """Test feedback on hits given nearest first. None if they are all right or all wrong."""
-    if right.all() or not right.any():
+    """Test feedback on hits given nearest first. None if too few are right, or too few wrong."""
+    # A fold whose model saw one class only would stand out from the others, and pass for skill.
+    if min(right.sum(), (~right).sum()) < FEWEST:
         return None
     components, random = paper.Components.of(histograms)(histograms), np.random.default_rng(0)
 
@@ -39,7 +41,8 @@ def trial(histograms: Floats, distances: Doubles, right: Bools) -> FeedbackTrial
     def standing(margin: Doubles) -> Doubles:
         return -np.argsort(paper.rank(margin, distances)).astype(np.float64)
 
-    folds, held_out = random.permutation(len(right)) % _FOLDS, np.zeros(len(right))
+    folds = np.argsort(np.lexsort((random.random(len(right)), right))) % _FOLDS
+    held_out = np.zeros(len(right))
     for fold in range(_FOLDS):
         held_out[folds == fold] = margins(folds != fold)[folds == fold]
     scores = (-distances, standing(held_out))

@@ -4,6 +4,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from cbir_ray.errors import InvalidError
 from cbir_ray.evaluation import learners, paper_experiments
 from cbir_ray.evaluation.corpus import Corpus
@@ -31,7 +33,9 @@ def evaluate(
         indexed = library.index(manifest, profile=suite.profile, encoder=encoder, smallest=smallest)
         for failure in indexed.failures:
             raise InvalidError(f"{failure.path} cannot be indexed: {failure.message}")
-        sections = _sections(library, suite, queries, announce)
+        # The matrices are small, and BLAS's idle threads would be counted in the times.
+        with threadpool_limits(1):
+            sections = _sections(library, suite, queries, announce)
         used = library.backend.archive.snapshot().encoder
     summary = (
         f"{len(suite.cases)} images with the {suite.profile} profile and the encoder {used}."

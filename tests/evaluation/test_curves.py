@@ -26,6 +26,12 @@ def test_classes_weigh_alike_and_gaps_are_left_out():
     assert np.isnan(curves.class_mean(["a"], [np.nan]))
 
 
+def test_a_lone_right_hit_is_too_little_to_cross_validate():
+    assert (
+        relevance.trial(np.eye(30, dtype=np.float32), np.arange(30.0), np.arange(30) == 7) is None
+    )
+
+
 @pytest.mark.parametrize(("signal", "low", "high"), [(3, 0.95, 1), (0, 0.3, 0.7)])
 def test_cross_validation_credits_only_what_can_be_learned(signal, low, high):
     random = np.random.default_rng(0)
