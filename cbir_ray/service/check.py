@@ -1,7 +1,6 @@
 """Finding damaged index files and changed slides, and rebuilding what they spoil."""
 
 import shutil
-from collections.abc import Collection
 from pathlib import Path
 
 from cbir_ray.errors import DamagedError
@@ -13,7 +12,7 @@ from cbir_ray.indexing.plan import make_plan
 from cbir_ray.indexing.threads import cores, in_order
 from cbir_ray.models.check import CheckReport
 from cbir_ray.models.slides import Indexing
-from cbir_ray.service import indexer
+from cbir_ray.service import atlas_store, indexer
 from cbir_ray.service.backend import Archive
 from cbir_ray.slides import Source
 from cbir_ray.store import locks
@@ -28,7 +27,9 @@ def check(archive: Archive, progress: Progress) -> CheckReport:
     archive.catalog.verify()
     with locks.writing(archive.files, archive.catalog):
         snapshot = archive.catalog.snapshot()
-        damaged = _damaged(archive.files, snapshot.slides.values())
+        names = {name for slide in snapshot.slides.values() for name in slide.index_files}
+        atlases = {record.file: name for name, record in atlas_store.records(archive).items()}
+        damaged = _damaged(archive.files, {*names, *atlases})
         if snapshot.graph and not indexer.graph_is_sound(archive, snapshot.graph):
             if snapshot.encoder != DEFAULT:
                 raise DamagedError(
@@ -51,6 +52,9 @@ def check(archive: Archive, progress: Progress) -> CheckReport:
             # Coding reads every slide's maps, and some could not be made again.
             failures = [*plan.failures, failure(archive.files.folder, error)]
         after = archive.catalog.snapshot().slides
+    for file in sorted(damaged & atlases.keys()):
+        lost_atlas = DamagedError(f"The atlas {atlases[file]!r} is damaged: build it again.")
+        failures = [*failures, failure(archive.files.path(file), lost_atlas)]
     maps_before = {slide.maps for slide in slides}
     return CheckReport(
         damaged=sorted(damaged),
@@ -64,7 +68,7 @@ def check(archive: Archive, progress: Progress) -> CheckReport:
     )
 
 
-def _damaged(files: IndexFiles, slides: Collection[SlideRecord]) -> set[str]:
+def _damaged(files: IndexFiles, names: set[str]) -> set[str]:
     def is_damaged(name: str) -> bool:
         try:
             verify(files.path(name))
@@ -72,7 +76,6 @@ def _damaged(files: IndexFiles, slides: Collection[SlideRecord]) -> set[str]:
             return True
         return False
 
-    names = sorted({name for slide in slides for name in slide.index_files})
     verdicts = in_order(is_damaged, names, cores())
     return {name for name, verdict in zip(names, verdicts, strict=True) if verdict}
 

@@ -55,6 +55,7 @@ class Catalog:
     def __init__(self, root: Path) -> None:
         self._root, self._lock = root, threading.RLock()
         self._snapshot: Snapshot | None = None
+        self._parsed: dict[str, SlideRecord] = {}
         try:
             if not (root / FILE).exists() and any(root.glob("index/maps/*")):
                 # A new catalog would have the index files swept away, and hide the loss of labels.
@@ -135,8 +136,12 @@ class Catalog:
         with self._reading() as db:
             revision, encoder = db.execute("SELECT revision, encoder FROM state").fetchone()
             if self._snapshot is None or self._snapshot.revision != revision:
-                rows = db.execute("SELECT id, record FROM slides ORDER BY id")
-                slides = {name: SlideRecord.model_validate_json(text) for name, text in rows}
+                # Parsing only what changed keeps a revision cheap in a library of 10,000 slides.
+                self._parsed = {
+                    text: self._parsed.get(text) or SlideRecord.model_validate_json(text)
+                    for (text,) in db.execute("SELECT record FROM slides ORDER BY id")
+                }
+                slides = {slide.id: slide for slide in self._parsed.values()}
                 self._snapshot = Snapshot(revision, encoder, slides)
             return self._snapshot
 

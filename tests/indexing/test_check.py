@@ -86,3 +86,12 @@ def test_a_damaged_copy_of_the_network_is_found_and_replaced(empty, monkeypatch)
     archive.files.path(name).write_bytes(b"a netwerk")
     assert checked(empty).damaged == [name]
     assert archive.files.path(name).read_bytes() == b"a network"
+
+
+def test_a_damaged_atlas_is_named(library):
+    points = [{"slide": s, "x": x, "y": 80, "label": str(x)} for s in "abc" for x in (50, 120)]
+    library.build_atlas(points=points, patch=32, name="types")
+    [file] = library.path.glob("index/atlases/*")
+    file.write_bytes(b"")
+    [failure] = checked(library).failures
+    assert failure.message == "The atlas 'types' is damaged: build it again."
