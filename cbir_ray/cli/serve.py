@@ -50,17 +50,17 @@ def serve(
     from cbir_ray.serving import runtime, server
     from cbir_ray.serving.settings import Settings
 
-    chosen = Settings.read(settings, library=library)
+    chosen = Settings.read(settings, **({} if library == DEFAULT_LIBRARY else {"library": library}))
     given = [path.expanduser().resolve() for path in (*(paths or ()), *(slide_folder or ()))]
     chosen = chosen.model_copy(update={"slide_folders": [*chosen.slide_folders, *given]})
-    # An empty library is of use only if jobs can fill it.
-    with connect(library, None, create=bool(chosen.slide_folders)) as source:
+    with connect(chosen.library, None, create=True) as source:
         listener = server.Listener(host, port, tls).checked(chosen.library)
         if paths:
             options = {"profile": profile, "mpp": mpp, "smallest": smallest, "encoder": encoder}
             if index_with_progress(source, paths, **options).failures and not source.slides():
                 raise typer.Exit(1)
-    print("Starting Ray.", file=sys.stderr)
+        count = len(source.slides())
+    print(f"Starting Ray, for {count or 'no'} slides in {chosen.library}.", file=sys.stderr)
     server.serve(
         chosen,
         listener,

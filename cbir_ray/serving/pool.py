@@ -163,9 +163,17 @@ class Pool:
             self._arrived.clear()
             await self._arrived.wait()
 
+        # Scans go first, but indexing keeps one worker, or a steady stream of them would stop it.
+        indexing = any(other.task and other.task.ticket.background for other in self._workers)
+        prefer_background = not indexing and len(self._workers) > 1
+
         def order(task: _Task) -> tuple[bool, bool, bool]:
             ticket = task.ticket
-            return ticket.background, ticket.movable, ticket.slides.isdisjoint(worker.staged)
+            return (
+                ticket.background != prefer_background,
+                ticket.movable,
+                ticket.slides.isdisjoint(worker.staged),
+            )
 
         self.waiting.remove(task := min(allowed, key=order))
         return task

@@ -99,7 +99,8 @@ class Replica:
             stocking = asyncio.create_task(self._keep_stocked())
             await self._watch()
         except (RayError, TimeoutError) as error:
-            log.warning("Replacing a search actor of %s: %s.", self.part, type(error).__name__)
+            cause = "stopped answering" if isinstance(error, TimeoutError) else "died"
+            log.warning("A search actor of shard %s %s, and will be replaced.", self.part, cause)
         finally:
             ray.kill(self._actor)
             if stocking:

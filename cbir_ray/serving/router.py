@@ -188,6 +188,8 @@ class Router:
                     return reply
                 call.busy = True
             self._send_elsewhere(call)
+        if self._layout and self._layout.epoch != call.stamp.epoch:
+            raise _ReshardedError
         if call.busy:
             raise BusyError("The search actors have too many calls in hand: try again shortly.")
         where = "" if call.movable else " on-prem"

@@ -130,7 +130,7 @@ def joined_ray(address: str, *, loopback: bool = False) -> Iterator[None]:
 
 @contextmanager
 def reserved_port(host: str = "127.0.0.1", port: int = 0) -> Iterator[int]:
-    """Keep a port for a listener that starts later, or one of Ray's many sockets may be given it."""
+    """Keep a port for a listener that starts later, or one of Ray's sockets may be given it."""
     with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as holder:
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         holder.bind((host, port))

@@ -55,7 +55,7 @@ class Storage(Model):
 class Settings(Model):
     """One deployment."""
 
-    library: FullPath
+    library: FullPath = Field(default=Path("cbir-library"), validate_default=True)
     slide_folders: list[FullPath] = Field(default=[])
     """The only places from which a request can have slides indexed."""
 

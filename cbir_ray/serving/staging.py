@@ -67,7 +67,7 @@ class StagedFiles(IndexFiles):
 
     def _stage(self, name: str, source: str | Path) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(self.folder / "lock"):
+        with FileLock(self.folder / f"{name.partition('/')[0]}.lock"):
             if (self.folder / name).exists():
                 return
             with self.writing(name) as copy:

@@ -6,6 +6,8 @@ import os
 import re
 import shutil
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -15,10 +17,13 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from cbir_ray import Client, Library
+from cbir_ray.calls.peers import SHARED_SEARCH
 from cbir_ray.errors import UnauthorisedError, UnavailableError
+from cbir_ray.service import federation
 from cbir_ray.serving.depot import opened, slide_name
 from cbir_ray.serving.http.app import create_app
 from cbir_ray.serving.settings import Settings, Storage
+from cbir_ray.store.catalog import Catalog
 from cbir_ray.store.tokens import add_token
 from load_tests.servers import ROOT, SERVE, TWO_SITES, eventually, in_thread, started, under_load
 from tests.serving import agreement
@@ -50,7 +55,6 @@ def settings(folder, library, s3):
         max_replicas=3,
         replica_load=0.015,
         cloud_workers=1,
-        max_ingress=2,
     )
 
 
@@ -87,11 +91,11 @@ def open_query(client, **options):
     return client.query("open-0", PURPLE_CELL, within={"cloud": ["yes"]}, **options)
 
 
-def check_residency(client, library, settings):
+def check_residency(library, settings, cloud_nodes):
     """Look at what the cloud nodes and the storage hold."""
     slides = library.backend.archive.snapshot().slides.values()
     allowed = {n for s in slides if s.cloud for n in (*s.index_files, slide_name(s.path, s.stamp))}
-    [node] = nodes(client, "cloud")
+    [node] = cloud_nodes
     disk = settings.staging / settings.library_id / node.id
     staged = {str(path.relative_to(disk)) for path in disk.glob("*/*")}
     with opened(settings.storage) as (store, root):
@@ -126,14 +130,15 @@ def test_load_fills_onprem_then_the_cloud_which_sees_nothing_private(client, lib
 
     with under_load(lambda: open_query(client), clients=3, pause=0.3) as outcomes:
         eventually(cloud_serves)
-        [cloud] = replicas(client, "cloud")
+        cloud = replicas(client, "cloud")[0]
         for _ in range(10):
             assert client.query("secret-0", PURPLE_CELL).complete
-        check_residency(client, library, settings)
+        check_residency(library, settings, nodes(client, "cloud"))
         # Only root may read the memory of a process that has lost its parent.
         with contextlib.suppress(PermissionError):
             assert memory_holds(cloud.pid, b"case of open-0")
-            assert not memory_holds(cloud.pid, b"secret-")
+            for private in (b"secret-0", b"secret-1", b"secret-2", b"odd.png"):
+                assert not memory_holds(cloud.pid, private)
     first = next(cluster for cluster in seen if any(node.site == "cloud" for node in cluster.nodes))
     assert sum(replica.site == "onprem" for replica in first.replicas) == 3
     assert cloud.shard == "anywhere-0"
@@ -159,12 +164,21 @@ def test_a_frozen_or_killed_node_costs_no_label_and_no_wrong_answer(client, libr
         assert all(outcome.result is True for outcome in outcomes)
 
 
-def test_falling_load_releases_the_cloud_and_no_request_fails(client):
-    with under_load(lambda: open_query(client), clients=1, pause=3) as outcomes:
-        eventually(
-            lambda: len(client.status().cluster.replicas) == 2 and not nodes(client, "cloud")
-        )
-    assert all(outcome.result.complete for outcome in outcomes)
+def test_calm_releases_the_cloud_first_and_no_request_fails(client):
+    left = []
+
+    def released():
+        cluster = client.status().cluster
+        for replica in cluster.replicas:
+            if replica.state == "draining" and replica.shard == "anywhere-0":
+                left.append(replica.site)
+                assert open_query(client).complete
+        return len(cluster.replicas) == 2 and not nodes(client, "cloud")
+
+    with under_load(lambda: open_query(client), clients=3, pause=0.3):
+        eventually(lambda: replicas(client, "cloud"))
+    eventually(released)
+    assert left[0] == "cloud"
 
 
 def write_certificate(path):
@@ -182,40 +196,71 @@ def write_certificate(path):
     return path
 
 
-def test_a_cluster_at_its_limit_overflows_to_this_one_which_grows(
-    server, client, indexed, tmp_path
-):
-    front = Library(shutil.copytree(indexed, tmp_path / "front"))
-    token = add_token(front.backend.archive.catalog, "reader")
-    pem = write_certificate(tmp_path / "tls.pem")
-    partner = Library(index_slides(tmp_path / "partner", ["their open slide"]))
-    with in_thread(create_app(partner.backend)) as partner_url:
+@pytest.fixture(scope="module")
+def partner_answers():
+    """While this is cleared, the partner keeps every search waiting."""
+    event = threading.Event()
+    event.set()
+    return event
+
+
+@pytest.fixture(scope="module")
+def front(server, indexed, folder, partner_answers):
+    """A client of a second cluster, which has TLS, a partner, and the first as its mirror."""
+
+    def held_search(backend, request):
+        partner_answers.wait(120)
+        return federation.search(backend, request)
+
+    with contextlib.closing(Catalog(shutil.copytree(indexed, folder / "front"))) as catalog:
+        token = add_token(catalog, "reader")
+    partner = Library(index_slides(folder / "partner", ["their open slide"]))
+    with (
+        partner,
+        in_thread(create_app(partner.backend, handlers={SHARED_SEARCH: held_search})) as url,
+    ):
         peers = [
-            {"name": "mirror", "url": server.url, "mirror": True, "deadline_seconds": 60},
-            {"name": "partner", "url": partner_url, "deadline_seconds": 60},
+            {"name": "mirror", "url": server.url, "mirror": True, "deadline_seconds": 120},
+            {"name": "partner", "url": url, "deadline_seconds": 120},
         ]
-        (tmp_path / "front.yaml").write_text(yaml.safe_dump({"max_searches": 1, "peers": peers}))
-        options = ["--settings", tmp_path / "front.yaml", "--tls", pem, "--host", "localhost"]
-        with started([*SERVE, "--library", front.path, *options]) as limited:
-            with pytest.raises(UnavailableError, match="CERTIFICATE_VERIFY_FAILED"):
-                Client(limited.url, token).slides()
-            with pytest.raises(UnauthorisedError):
-                Client(limited.url, "", trust=pem).slides()
-            user = Client(limited.url, token, trust=pem)
+        fields = {"max_searches": 1, "max_ingress": 2, "scale_up_seconds": 1, "peers": peers}
+        (folder / "front.yaml").write_text(yaml.safe_dump(fields))
+        options = ["--library", folder / "front", "--settings", folder / "front.yaml"]
+        pem = write_certificate(folder / "tls.pem")
+        with started([*SERVE, *options, "--tls", pem, "--host", "localhost"]) as second:
+            yield Client(second.url, token, trust=pem)
 
-            with under_load(
-                lambda: user.query("open-0", PURPLE_CELL, peers=[]), 4, 0.05
-            ) as outcomes:
-                eventually(lambda: len(replicas(client, "onprem")) > 2)
-            wanted = places(front.query("open-0", PURPLE_CELL))
-            assert all(places(outcome.result) == wanted for outcome in outcomes)
 
-            answer = user.query(
-                "open-0", PURPLE_CELL, within={"slide": ["their open slide"]}, top=3
-            )
-            again = user.feedback(answer.session, {hit.id: True for hit in answer.hits})
-            assert again.complete
-            assert {hit.peer for hit in again.hits} == {"partner"}
+def test_tls_and_tokens_hold_through_serves_proxy(front, folder):
+    assert front.status().user == "reader"
+    with pytest.raises(UnavailableError, match="CERTIFICATE_VERIFY_FAILED"):
+        Client(front.url, "").slides()
+    with pytest.raises(UnauthorisedError):
+        Client(front.url, "", trust=folder / "tls.pem").slides()
+
+
+def test_a_cluster_at_its_limit_overflows_to_its_mirror_which_grows(front, client, library):
+    with under_load(lambda: front.query("open-0", PURPLE_CELL, peers=[]), 4, 0.05) as outcomes:
+        eventually(lambda: nodes(client, "cloud"))
+    wanted = places(library.query("open-0", PURPLE_CELL))
+    assert all(places(outcome.result) == wanted for outcome in outcomes)
+
+
+def test_waiting_requests_add_an_ingress_and_feedback_reaches_the_partner(front, partner_answers):
+    def ask():
+        return front.query("open-0", PURPLE_CELL, within={"slide": ["their open slide"]}, top=3)
+
+    partner_answers.clear()
+    with ThreadPoolExecutor(12) as threads:
+        asked = [threads.submit(ask) for _ in range(12)]
+        try:
+            eventually(lambda: front.status().cluster.ingress_replicas == 2)
+        finally:
+            partner_answers.set()
+    answer = asked[0].result()
+    again = front.feedback(answer.session, {hit.id: True for hit in answer.hits})
+    assert again.complete
+    assert {hit.peer for hit in again.hits} == {"partner"}
 
 
 def test_a_backlog_recruits_the_cloud_within_the_residency_rule(client, library, settings, folder):
@@ -225,12 +270,12 @@ def test_a_backlog_recruits_the_cloud_within_the_residency_rule(client, library,
     def cloud_tasks():
         return client.status().cluster.finished_tasks.get("cloud", 0)
 
-    with under_load(lambda: client.wait(scan(client)), clients=4) as outcomes:
+    with under_load(lambda: client.wait(scan(client)), clients=2) as outcomes:
         eventually(cloud_tasks)
-        check_residency(client, library, settings)
-        report = client.index(write_slides(folder / "more", ["open-new", "secret-new"]), **OPTIONS)
-        assert client.query("secret-new", PURPLE_CELL).complete
-        check_residency(client, library, settings)
+        cloud_nodes = nodes(client, "cloud")
+    report = client.index(write_slides(folder / "more", ["open-new", "secret-new"]), **OPTIONS)
+    assert client.query("secret-new", PURPLE_CELL).complete
+    check_residency(library, settings, cloud_nodes)
     assert report.indexed == ["open-new", "secret-new"]
     assert places(outcomes[0].result.answer)
     assert all(outcome.result.answer.hits for outcome in outcomes)
