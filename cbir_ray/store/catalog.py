@@ -28,6 +28,7 @@ FORMAT = 1
 """The version of everything in a library's folder, kept as SQLite's `user_version`."""
 
 FILE = "catalog.sqlite"
+_IN_RECORD = {"query", "first_hits", "scanned"}
 _IDLE_SESSIONS_KEPT = timedelta(days=30)
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -170,10 +171,15 @@ class Catalog:
             return [session for (session,) in rows]
 
     def add_session(self, session: SessionRecord) -> None:
-        text = session.model_dump_json(exclude_none=True, include={"query", "first_hits"})
+        """Enter a session, or renew its record and keep its name and labels."""
+        text = session.model_dump_json(exclude_none=True, include=_IN_RECORD)
         row = (session.id, session.created.isoformat(), session.author, json.dumps(session.keys))
         with self._writing(flush=False) as db:
-            db.execute("INSERT OR IGNORE INTO sessions VALUES (?, NULL, ?, ?, ?, ?)", (*row, text))
+            db.execute(
+                "INSERT INTO sessions VALUES (?, NULL, ?, ?, ?, ?)"
+                " ON CONFLICT (id) DO UPDATE SET record = excluded.record",
+                (*row, text),
+            )
 
     def session(self, session: str) -> tuple[SessionRecord, list[LabelRecord]]:
         """Look a session up by its id or its name. Its labels come oldest first."""
