@@ -26,21 +26,24 @@ class Front:
             unread = [{"type": "http.request", "body": await read_body(scope, receive)}]
         except CbirError as error:
             return await problem_response(error)(scope, receive, send)
-        replaced = False
+        passing = False
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        async def send_problems(message: Message) -> None:
-            nonlocal replaced
-            if message["type"] == "http.response.start" and _from_the_proxy(message):
-                replaced = True
-                busy = UnavailableError("The server is starting, busy or stopping: try again.")
-                await problem_response(busy)(scope, receive, send)
-            if not replaced:
+        async def send_ours(message: Message) -> None:
+            nonlocal passing
+            if message["type"] == "http.response.start":
+                passing = not _from_the_proxy(message)
+            if passing:
                 await send(message)
 
-        return await self._app(scope, replay, send_problems)
+        await self._app(scope, replay, send_ours)
+        # When a replica dies with a request in hand, the proxy sends nothing at all.
+        if not passing:
+            busy = UnavailableError("The server is starting, busy or stopping: try again shortly.")
+            await problem_response(busy)(scope, receive, send)
+        return None
 
 
 def _from_the_proxy(start: Message) -> bool:
