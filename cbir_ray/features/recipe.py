@@ -38,6 +38,8 @@ class Recipe(NamedTuple):
     groups: tuple[Group, ...]
     rings: tuple[float, ...]
     """The weight of each ring in the shape view, from the centre out."""
+    discount: float
+    """The share of what all rings have in common, stain above all, that the shape view drops."""
     shape_whitening: float
     """1 gives every direction of a view the same say, noise included, and 0 changes nothing."""
     look_whitening: float
@@ -52,8 +54,8 @@ class Recipe(NamedTuple):
 def recipe(encoder: str, profile: Profile) -> Recipe:
     """The recipe for a library's encoder, by the name that `choose` gave it."""
     if profile == "blood":
-        return Recipe(_blood(encoder), (1, 1, 0.9, 0.5), 0.6, 0.7, restain=False)
-    return Recipe(_tissue(encoder), (0.6, 0.9, 1, 1), 0.5, 0.1, restain=True)
+        return Recipe(_blood(encoder), (1, 1, 0.9, 0.5), 0, 0.6, 0.7, restain=False)
+    return Recipe(_tissue(encoder), (1, 1, 1, 1), 0.55, 0.5, 0.1, restain=True)
 
 
 def _tissue(encoder: str) -> tuple[Group, ...]:

@@ -43,8 +43,9 @@ class Space:
         channels = [group.channels for group in recipe.groups]
         shaping = np.repeat([group.shape for group in recipe.groups], channels).astype("f4")
         flat = rings.reshape(len(rings), -1)
-        weights = np.outer(recipe.rings, shaping).astype(np.float32).reshape(-1, 1)
-        shape = weights * _whitening(flat * weights.T, SHAPE, recipe.shape_whitening)
+        rings_mixed = (np.eye(RINGS) - recipe.discount / RINGS) * recipe.rings
+        mixing = np.kron(rings_mixed, np.diag(shaping)).astype(np.float32)
+        shape = mixing @ _whitening(flat @ mixing, SHAPE, recipe.shape_whitening)
         looking = np.repeat([group.look for group in recipe.groups], channels).astype("f4")
         average = np.kron(_RING_AREAS[:, None], np.diag(looking))
         whiten = np.hstack(

@@ -11,9 +11,10 @@ from cbir_ray.models.base import Profile
 
 NEIGHBOURS = 16
 _WITNESSES = 10
-_TEXTURE_LOOK, _BLOOD_LOOK = 0.45, 0.35
-_EXPANSION = 3.0
-_BLOOD_STRICTNESS, _STRICTNESS = 0.4, 0.8
+_COPY_POWER = 3
+_TEXTURE_LOOK, _BLOOD_LOOK = 0.7, 0.35
+_EXPANSION = 4.0
+_BLOOD_STRICTNESS, _STRICTNESS = 0.4, 0.6
 _LEAST_DEVIATION = 0.05
 
 
@@ -61,11 +62,13 @@ def settled_aim(profile: Profile, space: Space, aim: Aim, concentric: float, nea
         return aim
     alike = near[np.argsort(-(near @ weighted(aim.vector, 0)), kind="stable")[:_WITNESSES]]
     shared = float(np.linalg.norm(alike[:, SHAPE].mean(axis=0) @ space.contrast))
-    look = _look(profile, (_is_concentric(concentric) + (shared - 4.9) / 0.3) / 2)
-    scores = near @ weighted(aim.vector, look)
-    nearest = np.argsort(-scores, kind="stable")[:NEIGHBOURS]
-    weights = scores[nearest].clip(1e-3) ** 2
-    pull = _EXPANSION * weights @ near[nearest] / weights.sum()
+    look = _look(profile, (_is_concentric(concentric) + np.clip((shared - 5.6) / 0.3, -2, 2)) / 2)
+    nearest = near[np.argsort(-(near @ weighted(aim.vector, look)), kind="stable")[:NEIGHBOURS]]
+    # Near copies, as in serial sections, share one vote: they are no more evidence than one place.
+    likeness = (nearest[:, SHAPE] @ nearest[:, SHAPE].T).clip(0) ** _COPY_POWER
+    # An object may be rare, so only its first few neighbours are trusted. A texture has many.
+    weights = np.exp(-np.arange(len(nearest)) / (3.5 + 10 * look)) / likeness.sum(axis=1).clip(1)
+    pull = (_EXPANSION * weights @ nearest / weights.sum()).astype(np.float32)
     return Aim(aim.examples, unit_views(unit_views(aim.vector.copy()) + pull), look)
 
 
@@ -77,4 +80,4 @@ def _is_concentric(concentric: float) -> float:
 def _look(profile: Profile, evidence: float) -> float:
     if profile == "blood":
         return _BLOOD_LOOK
-    return float(_TEXTURE_LOOK / (1 + np.exp(np.clip(evidence, -20, 20))))
+    return float(_TEXTURE_LOOK / (1 + np.exp(np.clip(2.5 * evidence, -20, 20))))

@@ -115,7 +115,9 @@ class CoarseIndex:
         lists = max(1, round(probe.share * self._index.nlist))
         options = faiss.SearchParametersIVF(sel=selector, nprobe=lists)
         faiss.omp_set_num_threads(1)
-        (scores,), (numbers,) = self._index.search(probe.vector[None], depth, params=options)
+        # In a library of one window every vector is zero, and FAISS cannot scale such a probe.
+        vector = probe.vector if probe.vector.any() else np.ones_like(probe.vector)
+        (scores,), (numbers,) = self._index.search(vector[None], depth, params=options)
         exhausted = bool(numbers[-1] < 0)
         # Which of several windows tied for the last place FAISS returns is arbitrary.
         sure = numbers >= 0 if exhausted else scores > scores[-1]

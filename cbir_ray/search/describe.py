@@ -25,7 +25,7 @@ from cbir_ray.store.records import SlideRecord
 TYPICAL_CELLS = 7.8
 """The side of a middling window of the ladder."""
 
-_LEVEL_SPREAD = 0.9
+_LEVEL_SPREAD = 0.7
 _ENOUGH_STORED = 0.75
 _PARTS = np.array([(x, y, 1, 1) for y in range(GRID) for x in range(GRID)], np.float64) / GRID
 

@@ -1,5 +1,6 @@
 """What a shard is asked for, and what it answers."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -66,9 +67,14 @@ class Candidates(NamedTuple):
     missing: list[Missing]
 
     @classmethod
-    def none(cls) -> "Candidates":
-        nothing = np.zeros((0, DIMENSIONS), np.float32)
-        return cls([], np.zeros(0, np.float32), np.zeros((0, 4), np.int64), nothing, [])
+    def joined(cls, parts: Sequence["Candidates"] = ()) -> "Candidates":
+        return cls(
+            [key for part in parts for key in part.keys],
+            np.concatenate([np.zeros(0, np.float32), *(part.coarse for part in parts)]),
+            np.vstack([np.zeros((0, 4), np.int64), *(part.boxes for part in parts)]),
+            np.vstack([np.zeros((0, DIMENSIONS), np.float32), *(part.vectors for part in parts)]),
+            [gap for part in parts for gap in part.missing],
+        )
 
     def take(self, chosen: Ints) -> "Candidates":
         keys = [self.keys[at] for at in chosen]

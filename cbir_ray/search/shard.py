@@ -110,7 +110,7 @@ class Shard:
         """Run the coarse and the fine stage. A slide with a damaged index file is named."""
         coarse = self._coarse_index(probe)
         if coarse is None:
-            return Candidates.none()
+            return Candidates.joined()
         missing = [why for key, why in coarse.unreadable.items() if scope.allows(key)]
         windows, how = coarse.search(probe, scope), self.recipe(probe.profile)
         readable = np.ones(len(coarse.slides), np.bool_)
@@ -122,7 +122,7 @@ class Shard:
                 missing.append(Missing(reason=str(error), slides=[coarse.slides[number].id]))
         slides, levels, boxes, scores = (part[readable[windows.slides]] for part in windows)
         if not len(slides):
-            return Candidates.none()._replace(missing=missing)
+            return Candidates.joined()._replace(missing=missing)
         measure = partial(self.index.vectors, how, coarse.slides)
         found, vectors = fine.refine(measure, probe, coarse.slides, slides, levels, boxes)
         return Candidates([coarse.slides[at].key for at in slides], scores, found, vectors, missing)

@@ -60,9 +60,11 @@ def heat(shard: Shard, slide: SlideRecord, judge: Judge, size: tuple[int, int]) 
         boxes, layer = rung.boxes(maps) * zoom, np.zeros_like(picture)
         x, y = np.minimum(boxes[:, :2] + boxes[:, 2:] / 2, np.subtract(size, 1)).astype(int).T
         np.maximum.at(layer, (y, x), scores.astype(np.float32))
-        across = max(3, int(boxes[0, 2] / 2) | 1)
+        across = max(3, int(0.8 * boxes[0, 2]) | 1)
         disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (across, across))
-        picture = np.maximum(picture, cv2.GaussianBlur(cv2.dilate(layer, disc), (0, 0), across / 6))
+        picture = np.maximum(
+            picture, cv2.GaussianBlur(cv2.dilate(layer, disc), (0, 0), across / 10)
+        )
     return picture
 
 

@@ -58,20 +58,12 @@ def _with_share(archive: Archive, snapshot: Snapshot, probe: Probe, scope: Scope
 def _joined(
     snapshot: Snapshot, parts: list[Candidates], absent: list[Missing], probe: Probe, scope: Scope
 ) -> Candidates:
-    parts = parts or [Candidates.none()]
-    missing = []
-    for gap in (*absent, *(gap for part in parts for gap in part.missing)):
+    joined, missing = Candidates.joined(parts), []
+    for gap in (*absent, *joined.missing):
         held = [snapshot.slides[name] for name in gap.slides if name in snapshot.slides]
         names = [s.id for s in held if s.profile == probe.profile and scope.allows(s.key)]
         if names:
             missing.append(gap.model_copy(update={"slides": names}))
-    joined = Candidates(
-        [key for part in parts for key in part.keys],
-        np.concatenate([part.coarse for part in parts]),
-        np.concatenate([part.boxes for part in parts]),
-        np.concatenate([part.vectors for part in parts]),
-        missing,
-    )
     in_case: Counter[str] = Counter()
     chosen = []
     for at in np.lexsort((np.array(joined.keys, str), -joined.coarse)).tolist():
@@ -80,4 +72,4 @@ def _joined(
             in_case[case := f"case {slide.case}" if slide.case else slide.key] += 1
             if in_case[case] <= CAP_SLACK * (scope.per_case or probe.places):
                 chosen.append(at)
-    return joined.take(np.array(chosen[: probe.places], np.int64))
+    return joined.take(np.array(chosen[: probe.places], np.int64))._replace(missing=missing)

@@ -62,6 +62,8 @@ class DenseSearch:
         if trained is None:
             return Ranking([], unready(snapshot, scope))
         found = shortlist(archive, snapshot, trained, scope, top)
+        if query.exclude == "none":
+            found = _with_examples(found, snapshot, self._session, trained.target)
         away: list[PeerHit] = []
         missing = trained.missing + found.missing
         if archive.peers:
@@ -115,6 +117,21 @@ class DenseSearch:
     def _images(self) -> list[tuple[bytes, float | None]]:
         examples = self._session.query.all_examples
         return [(e.image, e.mpp) for e in examples if e.image is not None]
+
+
+def _with_examples(
+    found: Candidates, snapshot: Snapshot, session: SessionRecord, target: Target
+) -> Candidates:
+    """Add the query's own places, which no window of the ladder matches exactly."""
+    places = [place for place in example_places(session) if place.key in snapshot.by_key]
+    own = Candidates(
+        [place.key for place in places],
+        np.ones(len(places), np.float32),
+        np.array([place.region.box for place in places], np.int64).reshape(-1, 4),
+        target.aim.examples[: len(places)],
+        [],
+    )
+    return Candidates.joined([own, found])
 
 
 def check_examples(snapshot: Snapshot, session: SessionRecord) -> None:

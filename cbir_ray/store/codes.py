@@ -42,9 +42,11 @@ class Codebook:
 
     @classmethod
     def fit(cls, space: Space, vectors: Floats, cells: int, windows: int) -> Self:
-        vectors = np.random.default_rng(0).permutation(vectors)
-        # k-means needs more points than centres, however few windows there are.
+        random = np.random.default_rng(0)
+        vectors = random.permutation(vectors)
+        # k-means needs more distinct points than centres, however few windows there are.
         enough = np.resize(vectors, (max(len(vectors), 64 * 2**BITS), DIMENSIONS))
+        enough += random.standard_normal(enough.shape, np.float32) / 1000
         quantiser = faiss.ProductQuantizer(DIMENSIONS, PARTS, BITS)
         quantiser.train(enough)
         lists = np.zeros((1, DIMENSIONS), np.float32)

@@ -9,7 +9,7 @@ from cbir_ray.errors import NotFoundError, UnavailableError, UnsupportedError
 
 DEFAULT = "timm/mobilenetv3_large_100.ra_in1k"
 COLOUR_TEXTURE = "colour-texture"
-_REVISION = "96f46a1c52932f27492dff66c72378eb99b443a7"
+REVISION = "96f46a1c52932f27492dff66c72378eb99b443a7"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _WEIGHTS = "model.safetensors"
 
@@ -54,7 +54,7 @@ def _download() -> Path:
 
     try:
         # With a commit as the revision, a cached file is found without any request.
-        return Path(hf_hub_download(DEFAULT, _WEIGHTS, revision=_REVISION))
+        return Path(hf_hub_download(DEFAULT, _WEIGHTS, revision=REVISION))
     except Exception as error:
         raise UnavailableError(
             f"The model {DEFAULT} is not cached and could not be downloaded: copy its {_WEIGHTS} "

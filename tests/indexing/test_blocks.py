@@ -1,0 +1,19 @@
+import numpy as np
+
+from cbir_ray.features.recipe import recipe
+from cbir_ray.store.reader import IndexReader
+
+
+def test_there_is_no_seam_between_blocks(kidneys):
+    """Neighbouring cells differ no more across a block's edge than they do inside a block."""
+    archive = kidneys.backend.archive
+    snapshot, steps = archive.snapshot(), []
+    network = recipe(snapshot.encoder, "tissue").groups[0].channels
+    for slide in snapshot.slides.values():
+        maps = IndexReader(archive.files).maps(slide.maps)
+        cells = [(x, y, 1, 1) for y in range(6, 46) for x in range(20, 44)]
+        pooled, _ = maps.pool(np.array(cells) * 16.0, np.zeros(len(cells), np.int64), rings=1)
+        values = pooled.reshape(40, 24, -1)[..., :network]
+        steps.append(np.abs(np.diff(values, axis=1)).mean(axis=(0, 2)))
+    step = np.mean(steps, axis=0)
+    assert step[31 - 20] < 1.2 * np.median(step)

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+
+from cbir_ray.features.recipe import DIMENSIONS
+from cbir_ray.search.probe import Probe, Size
+from cbir_ray.search.scope import Scope
+from cbir_ray.search.shard import Shard
+from cbir_ray.service.backend import Archive, Gathered
+from cbir_ray.service.candidates import find_candidates
+from cbir_ray.store import codes
+from tests.drawn import first, kind_of
+
+
+class Split:
+    def __init__(self, archive, groups):
+        self.shards = [Shard(archive.files, 2**20) for _ in groups]
+        for shard, ids in zip(self.shards, groups, strict=True):
+            shard.sync(archive.snapshot(), ids)
+
+    def gather(self, snapshot, work, *, private):
+        return Gathered([work(shard) for shard in self.shards], [])
+
+
+@pytest.mark.parametrize("scope", [Scope(), Scope(per_slide=1), Scope(per_case=2)])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_shortlist_is_the_same_however_slides_are_sharded(kidneys, scope, seed):
+    whole = kidneys.backend.archive
+    snapshot = whole.snapshot()
+    vector = np.random.default_rng(seed).standard_normal(DIMENSIONS, np.float32) / 12
+    probe = Probe("tissue", snapshot.spaces["tissue"], vector, Size(150, 120, 1, 1.9), places=40)
+
+    def shortlist(groups):
+        archive = Archive(**vars(whole) | {"shards": Split(whole, groups)})
+        (found,) = find_candidates(archive, snapshot, [probe], scope, private=True)
+        return found.keys, found.boxes.tolist()
+
+    one = shortlist([["k0", "k1", "k2", "k3"]])
+    assert len(one[0]) >= 12
+    assert shortlist([["k0", "k2"], ["k1", "k3"], []]) == one
+    assert shortlist([["k0"], ["k1"], ["k2"], ["k3"]]) == one
+
+
+def test_a_large_library_is_searched_through_inverted_lists(
+    kidneys, drawn_slides, drawings, monkeypatch
+):
+    monkeypatch.setattr(codes, "FLAT_UP_TO", 4000)
+    monkeypatch.setattr(codes, "_WINDOWS_PER_LIST", 300)
+    monkeypatch.setattr("cbir_ray.service.candidates.FLAT_UP_TO", 4000)
+    kidneys.index(drawn_slides[0], smallest=80)
+    archive = kidneys.backend.archive
+    assert (
+        len(codes.Codebook.read(archive.files.path(archive.snapshot().spaces["tissue"])).lists) > 20
+    )
+    hits = kidneys.query("k0", first(drawings["k0"], "normal")).hits
+    assert len(hits) == 20
+    assert [kind_of(drawings, hit) for hit in hits[:10]] == ["normal"] * 10
