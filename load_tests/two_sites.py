@@ -27,7 +27,7 @@ from load_tests.servers import ROOT, TWO_SITES, eventually, started, under_load
 from tests.serving.faults import Reviewer, await_recovery, check_every_answer, processes_of, send
 from tests.serving.slides import PURPLE_CELL, index_slides
 
-STAGES = ((1, 10), (8, 60), (1, 45))
+STAGES = ((1, 10), (8, 80), (1, 45))
 SITES = {"onprem": ("on-prem", "#2a6fb0"), "cloud": ("cloud", "#d9822b")}
 
 
@@ -98,7 +98,7 @@ def load(client: Client, scratch: Path, output: Path) -> None:
 
 def scan(client: Client, scratch: Path, output: Path) -> None:
     options = {"method": "gabor", "overlap": 0.9, "scales": [0.5, 1, 2, 3]}
-    jobs = [client.submit_query("open-0", PURPLE_CELL, **options) for _ in range(12)]
+    jobs = [client.submit_query("open-0", PURPLE_CELL, **options) for _ in range(8)]
 
     def drained() -> bool:
         return not any(job.open for job in client.jobs()) and not nodes(
