@@ -9,9 +9,10 @@ from cbir_ray.features.recipe import LOOK, SHAPE
 from cbir_ray.features.space import Space, unit_views, weighted
 from cbir_ray.models.base import Profile
 
-NEIGHBOURS = 16
+NEIGHBOURS = 24
 _WITNESSES = 10
-_COPY_POWER = 3
+_COPY_POWER = 6
+_STEPS, _TRUSTED, _TOLERANCE = 2, 3, 0.05
 _TEXTURE_LOOK, _BLOOD_LOOK = 0.7, 0.35
 _EXPANSION = 4.0
 _BLOOD_STRICTNESS, _STRICTNESS = 0.4, 0.6
@@ -63,13 +64,20 @@ def settled_aim(profile: Profile, space: Space, aim: Aim, concentric: float, nea
     alike = near[np.argsort(-(near @ weighted(aim.vector, 0)), kind="stable")[:_WITNESSES]]
     shared = float(np.linalg.norm(alike[:, SHAPE].mean(axis=0) @ space.contrast))
     look = _look(profile, (_is_concentric(concentric) + np.clip((shared - 5.6) / 0.3, -2, 2)) / 2)
-    nearest = near[np.argsort(-(near @ weighted(aim.vector, look)), kind="stable")[:NEIGHBOURS]]
+    return Aim(aim.examples, _expanded(unit_views(aim.vector.copy()), near, look), look)
+
+
+def _expanded(vector: Floats, near: Floats, look: float) -> Floats:
+    """Draw a vector towards the places that score nearly as well as its best few."""
     # Near copies, as in serial sections, share one vote: they are no more evidence than one place.
-    likeness = (nearest[:, SHAPE] @ nearest[:, SHAPE].T).clip(0) ** _COPY_POWER
-    # An object may be rare, so only its first few neighbours are trusted. A texture has many.
-    weights = np.exp(-np.arange(len(nearest)) / (3.5 + 10 * look)) / likeness.sum(axis=1).clip(1)
-    pull = (_EXPANSION * weights @ nearest / weights.sum()).astype(np.float32)
-    return Aim(aim.examples, unit_views(unit_views(aim.vector.copy()) + pull), look)
+    copies = ((near[:, SHAPE] @ near[:, SHAPE].T).clip(0) ** _COPY_POWER).sum(axis=1).clip(1)
+    drawn = vector
+    for _ in range(_STEPS):
+        scores = near @ weighted(drawn, look)
+        bar = np.sort(scores)[::-1][:_TRUSTED][-1]
+        weights = np.exp(np.minimum(scores - bar, 0) / _TOLERANCE) / copies
+        drawn = unit_views(vector + np.float32(_EXPANSION) * weights @ near / weights.sum())
+    return drawn
 
 
 def _is_concentric(concentric: float) -> float:

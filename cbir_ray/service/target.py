@@ -104,7 +104,7 @@ def take_aim(
             targets.append(Target(reading, space, aim, reading.size))
     if not targets:
         return None, False
-    probes = [target.probe(NEIGHBOURS + 8) for target in targets]
+    probes = [target.probe(NEIGHBOURS) for target in targets]
     found = find_candidates(archive, snapshot, probes, own, private=private)
     fits = [(c.vectors @ p.vector).max(initial=-1) for c, p in zip(found, probes, strict=True)]
     (reading, space, aim, size), near = targets[best := int(np.argmax(fits))], found[best]
