@@ -45,10 +45,11 @@ class _Canvas:
 
     def finished(self, tissue: Doubles | float = 1) -> Pixels:
         """Add this slide's own depth of stain, grain and blur."""
-        density = np.log(np.float32(_GLASS) / np.maximum(self.pixels, 1), dtype=np.float32)
+        glass = np.array(_GLASS, np.float32)
+        density = np.log(glass / np.maximum(self.pixels, 1), dtype=np.float32)
         grain = self.random.standard_normal((*density.shape[:2], 1), np.float32)
         density *= (1 + 0.22 * grain) * tissue * self.random.uniform(0.85, 1.2, 3).astype("f4")
-        pixels = (np.float32(_GLASS) * np.exp(-density)).clip(0, 255).astype(np.uint8)
+        pixels = (glass * np.exp(-density)).clip(0, 255).astype(np.uint8)
         return np.asarray(cv2.GaussianBlur(pixels, (0, 0), 0.8), np.uint8)
 
 
@@ -68,11 +69,15 @@ def kidney(width: int, height: int, seed: int) -> Drawing:
         kind = "sclerosed" if number % 3 == 2 else "normal"
         radius = canvas.random.uniform(62, 82) * (0.85 if kind == "sclerosed" else 1)
         (_sclerosed if kind == "sclerosed" else _glomerulus)(canvas, at, radius)
-        things.append((kind, Region.of(*(at - 1.1 * radius), 2.2 * radius, 2.2 * radius)))
+        things.append((kind, _box(at, 1.1 * radius)))
     x, y = np.meshgrid(np.linspace(-1, 1, width), np.linspace(-1, 1, height), sparse=True)
     edge = 1 - 0.03 * np.sin(7 * x + seed) * np.cos(5 * y - seed)
     inside = (np.abs(x / 0.95) ** 8 + np.abs(y / 0.95) ** 8 < edge**8)[..., None]
     return Drawing(canvas.finished(inside), things)
+
+
+def _box(at: Doubles, reach: float) -> Region:
+    return Region.of(at[0] - reach, at[1] - reach, 2 * reach, 2 * reach)
 
 
 def _glomerulus(canvas: _Canvas, at: Doubles, radius: float) -> None:
@@ -110,5 +115,5 @@ def blood(width: int, height: int, seed: int) -> Drawing:
         lobes = {"neutrophil": 4, "lymphocyte": 1, "eosinophil": 2}[kind]
         for lobe in canvas.around(at, radius * (0.42 if lobes > 1 else 0.08), lobes):
             canvas.blob(lobe, radius * (0.1 + 0.7 / lobes**0.9), (92, 44, 148), 0.3)
-        things.append((kind, Region.of(*(at - 1.15 * radius), 2.3 * radius, 2.3 * radius)))
+        things.append((kind, _box(at, 1.15 * radius)))
     return Drawing(canvas.finished(), things)

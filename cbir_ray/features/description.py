@@ -34,7 +34,7 @@ class Description(NamedTuple):
 
 def rings_of(parts: Floats) -> Floats:
     """Average a window's parts, row by row, into rings."""
-    return _AVERAGE @ parts
+    return np.asarray(_AVERAGE @ parts)
 
 
 def concentricity(parts: Floats) -> float:

@@ -97,7 +97,7 @@ class Boosted:
         return float(max(typical, 0.5) * (0.42 + 0.28 * doubt))
 
     def scores(self, vectors: Floats) -> Doubles:
-        return np.einsum("lva,la->v", _kernels(vectors, self.anchors), self.pulls).astype("f8")
+        return np.asarray(np.einsum("lva,la->v", _kernels(vectors, self.anchors), self.pulls), "f8")
 
 
 def learn(aim: Aim, vectors: Floats, relevant: Bools, ordinary: Floats) -> Boosted:
@@ -132,4 +132,5 @@ def learn(aim: Aim, vectors: Floats, relevant: Bools, ordinary: Floats) -> Boost
 def _kernels(vectors: Floats, anchors: Floats) -> Floats:
     """Each learner's similarity between each vector and each anchor."""
     shape, look = (vectors[:, view] @ anchors[:, view].T for view in (SHAPE, LOOK))
-    return np.exp(np.float32(_SHARPNESS) * (shape - 1 + _LOOKS[:, None, None] * (look - shape)))
+    likeness = shape + _LOOKS[:, None, None] * (look - shape)
+    return np.asarray(np.exp(np.float32(_SHARPNESS) * (likeness - 1)))

@@ -1,6 +1,6 @@
 """The coarse stage: a FAISS fast scan of window codes, thinned to separate places."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import faiss
@@ -31,6 +31,15 @@ class Windows(NamedTuple):
     boxes: Doubles
     scores: Floats
 
+    def take(self, chosen: Ints) -> "Windows":
+        slides, levels, boxes, scores = self
+        return Windows(slides[chosen], levels[chosen], boxes[chosen], scores[chosen])
+
+    def merged(self, other: "Windows") -> "Windows":
+        """Both, best first. Ties go to the lower slide, and then stay as they were."""
+        both = Windows._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
+        return both.take(np.lexsort((both.slides, -both.scores)))
+
 
 class CoarseIndex:
     """The codes of some slides in one space.
@@ -46,7 +55,7 @@ class CoarseIndex:
         self.unreadable: dict[str, Missing] = {}
         staging, start = _empty_index(codebook), 0
         table: list[tuple[int, int, int, int]] = []
-        corners = [np.zeros((0, 2), np.uint8)]
+        corners: list[NDArray[Any]] = [np.zeros((0, 2), np.uint8)]
         for slide in sorted(slides, key=lambda slide: slide.key):
             try:
                 rungs, codes, lists = Codes.read(files.path(slide.codes or ""))
@@ -62,8 +71,8 @@ class CoarseIndex:
             _add(staging, np.concatenate(numbers), codes, lists)
             self.slides.append(slide)
         self._index = faiss.IndexIVFPQFastScan(staging)
-        self._index.orig_invlists = None
-        self._lists = staging.referenced_objects
+        # The packed index goes on using the staging index's list centres, but none of its codes.
+        self._index.orig_invlists, self._centres = None, staging.referenced_objects
         self._corners = np.concatenate(corners)
         self._slide, self._level, self._cells, self._start = np.array(table, int).reshape(-1, 4).T
         self._bytes = np.diff(self._start, append=start) // 8
@@ -85,19 +94,18 @@ class CoarseIndex:
             if k in self._numbers
             for b in scope.taken[k]
         ]
-        caps = [CAP_SLACK * (cap or probe.places) for cap in (scope.per_slide, scope.per_case)]
+        caps = CAP_SLACK * np.array(
+            [scope.per_slide or probe.places, scope.per_case or probe.places]
+        )
         sizes = probe.size.near(self._side, self._slide, self._mpp)
         blocked = np.array(taken, np.float64).reshape(-1, 5)
         kept = self._windows(np.zeros(0, np.int64), np.zeros(0, np.float32))
         depth = _WINDOWS_PER_PLACE * (probe.places + len(taken))
         while len(kept.slides) < probe.places and allowed.any():
             more, exhausted = self._best(probe, sizes & allowed[self._slide], depth)
-            found = Windows(*map(np.concatenate, zip(kept, more, strict=True)))
-            found = _take(found, np.lexsort((found.slides, -found.scores)))
-            chosen, full = _thin(
-                found.slides, found.boxes, blocked, self._case, *caps, probe.places
-            )
-            kept = _take(found, chosen)
+            found = kept.merged(more)
+            chosen, full = _thin(found.slides, found.boxes, blocked, self._case, caps, probe.places)
+            kept = found.take(chosen)
             if exhausted:
                 break
             # Slides that have reached a cap are left out of the next scan; otherwise go deeper.
@@ -105,7 +113,7 @@ class CoarseIndex:
             allowed &= ~full
         return kept
 
-    def _numbers_of(self, keys: Any) -> list[int]:
+    def _numbers_of(self, keys: Iterable[str]) -> list[int]:
         return [self._numbers[key] for key in keys if key in self._numbers]
 
     def _best(self, probe: Probe, rungs: Bools, depth: int) -> tuple[Windows, bool]:
@@ -113,7 +121,8 @@ class CoarseIndex:
         bitmap = np.repeat(rungs.astype(np.uint8) * np.uint8(255), self._bytes)
         selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
         lists = max(1, round(probe.share * self._index.nlist))
-        options = faiss.SearchParametersIVF(sel=selector, nprobe=lists)
+        options = faiss.SearchParametersIVF()
+        options.sel, options.nprobe = selector, lists
         faiss.omp_set_num_threads(1)
         # In a library of one window every vector is zero, and FAISS cannot scale such a probe.
         vector = probe.vector if probe.vector.any() else np.ones_like(probe.vector)
@@ -129,11 +138,6 @@ class CoarseIndex:
         side = self._side[rung]
         boxes = np.column_stack((self._corners[numbers] * self._pitch[rung, None], side, side))
         return Windows(self._slide[rung], self._level[rung], boxes, scores)
-
-
-def _take(windows: Windows, chosen: Ints) -> Windows:
-    slides, levels, boxes, scores = windows
-    return Windows(slides[chosen], levels[chosen], boxes[chosen], scores[chosen])
 
 
 def _empty_index(codebook: Codebook) -> Any:
@@ -162,11 +166,11 @@ def _thin(
     boxes: Doubles,
     taken: Doubles,
     cases: Ints,
-    per_slide: int,
-    per_case: int,
+    caps: Ints,
     places: int,
 ) -> tuple[Ints, Bools]:
     """Going down a ranking, keep each window that is at a new place and within the caps."""
+    per_slide, per_case = caps
     held = np.empty((len(taken) + places, 5))
     held[: len(taken)] = taken
     chosen, count = np.empty(places, np.int64), 0

@@ -68,11 +68,12 @@ def describe_image(
     size = encoded_size(width, height, cells)
     how = cv2.INTER_AREA if size[0] < width else cv2.INTER_CUBIC
     sized = np.asarray(cv2.resize(pixels, size, interpolation=how), np.uint8)
-    parts = np.zeros((), np.float32)
+    grids = []
     for turns in range(4):
         turned = parts_of_image(encoder, recipe, np.ascontiguousarray(np.rot90(sized, turns)))
-        parts = parts + np.rot90(turned.reshape(GRID, GRID, -1), -turns) / 4
-    return _described(profile, space, parts.reshape(GRID * GRID, -1), width, height, mpp)
+        grids.append(np.rot90(turned.reshape(GRID, GRID, -1), -turns))
+    parts = np.mean(grids, axis=0).reshape(GRID * GRID, -1)
+    return _described(profile, space, parts, width, height, mpp)
 
 
 def _described(

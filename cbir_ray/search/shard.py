@@ -120,7 +120,7 @@ class Shard:
             except DamagedError as error:
                 readable[number] = False
                 missing.append(Missing(reason=str(error), slides=[coarse.slides[number].id]))
-        slides, levels, boxes, scores = (part[readable[windows.slides]] for part in windows)
+        slides, levels, boxes, scores = windows.take(np.flatnonzero(readable[windows.slides]))
         if not len(slides):
             return Candidates.joined()._replace(missing=missing)
         measure = partial(self.index.vectors, how, coarse.slides)

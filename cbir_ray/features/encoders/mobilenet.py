@@ -22,7 +22,7 @@ def assemble(weights: Mapping[str, Floats]) -> bytes:
     x = graph.hard_swish(graph.conv("image", "conv_stem", "bn1", stride=2))
     y = graph.relu(graph.conv(x, "blocks.0.0.conv_dw", "blocks.0.0.bn1"))
     x = graph.node("Add", x, graph.conv(y, "blocks.0.0.conv_pw", "blocks.0.0.bn2"))
-    outputs = {}
+    outputs: dict[str, str] = {}
     for stage, (blocks, stride) in enumerate(_STAGES, start=1):
         activate = graph.relu if stage < 3 else graph.hard_swish
         for block in range(blocks):
