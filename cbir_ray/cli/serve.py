@@ -60,7 +60,7 @@ def serve(
             if index_with_progress(source, paths, **options).failures and not source.slides():
                 raise typer.Exit(1)
         count = len(source.slides())
-    print(f"Starting Ray, for {count or 'no'} slides in {chosen.library}.", file=sys.stderr)
+    print(f"Starting Ray, for {chosen.library} (slides: {count}).", file=sys.stderr)
     server.serve(
         chosen,
         listener,

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cbir_ray.client import Client
 from cbir_ray.errors import InvalidError, UnavailableError
 from cbir_ray.serving import runtime
 from cbir_ray.serving.http.access import is_loopback
@@ -75,15 +76,14 @@ def serve(
     alone. `ready` is given the server's address once every slide can be searched.
     """
     for peer in settings.peers:
-        peer.token()
+        # A wrong token file or certificate is easier to understand now than from an actor.
+        Client(str(peer.url), peer.token(), trust=peer.trust).close()
     listener = (listener or Listener()).checked(settings.library)
     alone = cluster is None
     if cluster is None:
         settings, cluster = settings.for_one_machine(), runtime.local_ray()
     port = runtime.reserved_port(listener.host, listener.port)
     with _until_signalled(), port, cluster, _deployed(settings, listener, alone=alone):
-        # Ray has put in a handler of its own.
-        signal.signal(signal.SIGTERM, _stop)
         _await_shards(settings)
         ready(listener.url)
         while True:
@@ -117,7 +117,11 @@ def _until_signalled() -> Iterator[None]:
 
 @contextmanager
 def _deployed(settings: Settings, listener: Listener, *, alone: bool) -> Iterator[None]:
+    # Ray has put in a handler of its own.
+    signal.signal(signal.SIGTERM, _stop)
+
     from ray import serve as ray_serve
+    from ray.serve.exceptions import RayServeException
 
     from cbir_ray.serving.actors import start_actors
     from cbir_ray.serving.ingress import application
@@ -141,7 +145,8 @@ def _deployed(settings: Settings, listener: Listener, *, alone: bool) -> Iterato
     finally:
         # Either lets the requests in hand finish.
         if alone:
-            ray_serve.delete(_APPLICATION)
+            with contextlib.suppress(RayServeException):
+                ray_serve.delete(_APPLICATION)
         else:
             ray_serve.shutdown()
         retire_singletons(settings, keep_current=False)

@@ -123,7 +123,10 @@ class Settings(Model):
     def for_one_machine(self) -> Self:
         """Actors share the machine's cores and reserve none, as no node can be added for them."""
         replicas = self.max_replicas or max(1, (os.cpu_count() or 1) // 4)
-        return self.model_copy(update={"replica_cpus": 0, "max_replicas": replicas, "cloud": False})
+        # Here silence more likely means a busy machine than a lost node.
+        silence = max(self.silence_seconds, 20)
+        fields = {"replica_cpus": 0, "max_replicas": replicas, "silence_seconds": silence}
+        return self.model_copy(update={**fields, "cloud": False})
 
     @property
     def library_id(self) -> str:
