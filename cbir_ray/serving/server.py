@@ -108,8 +108,13 @@ def _until_signalled() -> Iterator[None]:
         if number != signal.SIGHUP or before[number] != signal.SIG_IGN:
             signal.signal(number, _stop)
     try:
-        with contextlib.suppress(_Stopped, SystemExit):
-            yield
+        yield
+    except (_Stopped, SystemExit):
+        pass
+    except Exception:
+        # Raised inside Ray's compiled code, `_Stopped` comes out as some other error.
+        if signal.getsignal(signal.SIGTERM) != signal.SIG_IGN:
+            raise
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
