@@ -103,8 +103,8 @@ def pages(library: Library, corpus: Corpus) -> Section:
         "Learning from labels",
         f"A simulated reviewer marks every hit on a page of {_PAGE} from the truth table, twice."
         " The figures are precision at 10, and a place that was already shown earns nothing"
-        " again. The dense learners have the same features and first page, and the same search"
-        " for new candidates.",
+        " again. The first three learners have the same features, first page and search for new"
+        " candidates. The others only rank their first search's hits again.",
         [
             Table(
                 ("Method and learner", "First page", "After 20 labels", "After 40"),

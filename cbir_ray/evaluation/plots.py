@@ -25,7 +25,7 @@ _STYLE: dict[Any, Any] = {
 def draw(*panels: Panel) -> bytes:
     """Put panels side by side, as an SVG file."""
     with mpl.rc_context(_STYLE):
-        figure, file = Figure((4.9 * len(panels), 3.6), layout="constrained"), BytesIO()
+        figure, file = Figure((4.9 * len(panels), 4), layout="constrained"), BytesIO()
         row = figure.subplots(1, len(panels), squeeze=False)[0]
         for panel, axes in zip(panels, row, strict=True):
             axes.set_prop_cycle(color=_COLOURS)
@@ -43,7 +43,7 @@ def lines(x: Any, series: Mapping[str, Any], x_name: str, y_name: str) -> Panel:
         if len(x) < 10:
             axes.set_xticks(x)
         axes.set(xlabel=x_name, ylabel=y_name, ylim=(0, 1))
-        axes.legend()
+        _legend(axes)
 
     return panel
 
@@ -68,6 +68,10 @@ def stacks(rows: Sequence[str], parts: Mapping[str, Sequence[float]], name: str)
             left += widths
         axes.set(xlabel=name)
         axes.invert_yaxis()
-        axes.legend()
+        _legend(axes)
 
     return panel
+
+
+def _legend(axes: Axes) -> None:
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1.02), ncols=2, borderaxespad=0)
