@@ -115,3 +115,5 @@ watch(["page", "labels", "tab", "undo", "busy", "session"], () => {
 
 bind(["Enter"], "Refine with the labels", () => canRefine() && refine());
 bind(["M"], "More hits", () => hasMore() && moreHits());
+
+watch(["tab", "counts"], () => byId("results").scrollTo(0, 0));
