@@ -51,8 +51,9 @@ def review(library: Library, suite: Suite, query: Marked) -> list[float]:
     return precisions
 
 
-def compare(suite: Suite, scratch: Path) -> np.ndarray:
+def compare(suite: Suite, scratch: Path, per_class: int) -> np.ndarray:
     sources, _ = find_sources([suite.root / "slides.csv"])
+    queries = suite.sample(per_class)
     cases = sorted({source.case or source.id for source in sources})
     side = {source.id: cases.index(source.case or source.id) % 2 for source in sources}
     with contextlib.ExitStack() as stack:
@@ -66,17 +67,19 @@ def compare(suite: Suite, scratch: Path) -> np.ndarray:
             half.backend = replace(half.backend, archive=archive, sessions=SessionModels(archive))
         pages = [
             [review(library, suite, query) for library in (whole, halves[side[query.slide]])]
-            for query in suite.queries
+            for query in queries
         ]
-    return class_mean([query.label for query in suite.queries], np.array(pages))
+    return class_mean([query.label for query in queries], np.array(pages))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suites", nargs="+", type=Path)
-    for root in parser.parse_args().suites:
+    parser.add_argument("--queries", type=int, default=1000, help="the most for each class")
+    args = parser.parse_args()
+    for root in args.suites:
         with tempfile.TemporaryDirectory() as scratch:
-            one, two = compare(Suite.read(root.resolve()), Path(scratch))
+            one, two = compare(Suite.read(root.resolve()), Path(scratch), args.queries)
         print(
             f"{root.name}: one library {one.round(3)}, two peers {two.round(3)}, "
             f"worst loss {max(one - two):.3f} (target: 0.02)",
