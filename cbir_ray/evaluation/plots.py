@@ -25,7 +25,7 @@ _STYLE: dict[Any, Any] = {
 def draw(*panels: Panel) -> bytes:
     """Put panels side by side, as an SVG file."""
     with mpl.rc_context(_STYLE):
-        figure, file = Figure((4.9 * len(panels), 4), layout="constrained"), BytesIO()
+        figure, file = Figure((max(4.9 * len(panels), 6.5), 4), layout="constrained"), BytesIO()
         row = figure.subplots(1, len(panels), squeeze=False)[0]
         for panel, axes in zip(panels, row, strict=True):
             axes.set_prop_cycle(color=_COLOURS)
