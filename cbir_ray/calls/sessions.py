@@ -63,7 +63,7 @@ class SessionCalls(PictureCalls):
         return self.call(LABEL, parse(Labelling, labels=_label_fields(labels)), session=session)
 
     def find_all(self, session: str, *, within: Within | None = None) -> Counts:
-        """Mark and count every match of the session's model, which needs labels of both kinds."""
+        """Mark and count every match of the session's model, which needs some labels first."""
         return self.call(FIND_ALL, parse(FindAll, within=within or {}), session=session)
 
     def heat_map(self, session: str, slide: str, *, size: int = 1024) -> File:

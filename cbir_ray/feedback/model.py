@@ -21,9 +21,10 @@ from cbir_ray.models.base import Profile
 MOST_TAUGHT = 500
 """A model learns from this many of the latest labels."""
 
-_LOOKS = np.array([0.35, 0.1, 0.7], np.float32)
+_LOOKS = np.array([0.1, 0.35, 0.85], np.float32)
+_LEAST_LOOK = 0.3
 _SHARPNESS, _RIDGE = 2.5, 0.3
-_ORDINARY, _ORDINARY_WEIGHT = 80, 0.4
+_ORDINARY, _ORDINARY_WEIGHT = 80, 0.3
 """Random windows stand in as weak negatives, so that labels of one class are enough."""
 
 _COPIES, _COPY_FROM = 2, 0.55
@@ -116,9 +117,12 @@ def learn(aim: Aim, vectors: Floats, relevant: Bools, ordinary: Floats) -> Boost
 
     distances = 1 - vectors @ aim.plain_probe
     start = np.exp((distances.min() - distances) / (np.ptp(distances) or 1))
-    stumps = adaboost.fit(held_out, relevant, start, _ROUNDS, rising=True)
-    votes = np.bincount(stumps.feature, stumps.vote, len(_LOOKS))
-    shares = _PRIOR * (np.arange(len(_LOOKS)) == 0) + (1 - _PRIOR) * votes / (votes.sum() or 1)
+    # The learner that suits the aim wins ties, and keeps a share of the votes.
+    order = np.argsort(np.abs(_LOOKS - max(aim.look, _LEAST_LOOK)))
+    stumps = adaboost.fit(held_out[:, order], relevant, start, _ROUNDS, rising=True)
+    votes = np.bincount(order[stumps.feature], stumps.vote, len(_LOOKS))
+    shares = (1 - _PRIOR) * votes / (votes.sum() or 1)
+    shares[order[0]] += _PRIOR
     shares /= shares.sum()
     pulls = (pulls * shares[:, None]).astype(np.float32)
 

@@ -19,6 +19,7 @@ _PROMISING = 0.6
 """The share of the threshold that a window needs before the fine stage tries to improve on it."""
 
 _REFINED_AT_ONCE = 512
+_PIXELS_PER_WINDOW = 24
 
 
 class Judge(NamedTuple):
@@ -55,16 +56,18 @@ def matches(
 def heat(shard: Shard, slide: SlideRecord, judge: Judge, size: tuple[int, int]) -> Floats:
     """A picture of the whole slide, in which each pixel has the best score of the windows there."""
     maps, picture = shard.index.maps(slide.maps), np.zeros(size[::-1], np.float32)
-    zoom = size[0] / slide.width
     for rung, scores in _scored(shard, slide, judge):
-        boxes, layer = rung.boxes(maps) * zoom, np.zeros_like(picture)
-        x, y = np.minimum(boxes[:, :2] + boxes[:, 2:] / 2, np.subtract(size, 1)).astype(int).T
+        boxes = rung.boxes(maps)
+        # Drawing at a few pixels to a window keeps the kernels small, whatever the picture's size.
+        zoom = min(size[0] / slide.width, _PIXELS_PER_WINDOW / boxes[0, 2])
+        drawn = np.ceil(np.array([slide.width, slide.height]) * zoom).astype(int)
+        x, y = np.minimum((boxes[:, :2] + boxes[:, 2:] / 2) * zoom, drawn - 1).astype(int).T
+        layer = np.zeros(drawn[::-1], np.float32)
         np.maximum.at(layer, (y, x), scores.astype(np.float32))
-        across = max(3, int(0.8 * boxes[0, 2]) | 1)
+        across = max(3, int(0.8 * boxes[0, 2] * zoom) | 1)
         disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (across, across))
-        picture = np.maximum(
-            picture, cv2.GaussianBlur(cv2.dilate(layer, disc), (0, 0), across / 10)
-        )
+        spread = cv2.GaussianBlur(cv2.dilate(layer, disc), (0, 0), across / 10)
+        picture = np.maximum(picture, cv2.resize(spread, size))
     return picture
 
 

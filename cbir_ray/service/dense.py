@@ -28,7 +28,6 @@ from cbir_ray.service.target import Target, readings_of, take_aim
 from cbir_ray.slides import decode_image
 from cbir_ray.store.records import LabelRecord, Place, SessionRecord, Snapshot
 
-_SPARE = 20
 Taught = Sequence[tuple[Description, bool]]
 
 
@@ -155,7 +154,9 @@ def fit(archive: Archive, target: Target, taught: Taught, learner: Learner = lea
 def shortlist(
     archive: Archive, snapshot: Snapshot, trained: Trained, scope: Scope, top: int
 ) -> Candidates:
-    probe = trained.target.probe(3 * top + _SPARE)._replace(vector=trained.model.probe)
+    # A model is less like its linear probe than an aim is, and so needs more to choose from.
+    spare = 80 if trained.taught else 20
+    probe = trained.target.probe(3 * top + spare)._replace(vector=trained.model.probe)
     return find_candidates(archive, snapshot, [probe], scope, private=trained.private)[0]
 
 
