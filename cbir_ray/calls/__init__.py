@@ -6,7 +6,6 @@ from cbir_ray.calls import (
     grids,
     jobs,
     peers,
-    peers,
     pictures,
     search,
     sessions,
