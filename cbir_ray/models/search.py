@@ -25,7 +25,7 @@ class Example(Model):
     image: bytes | None = Field(default=None, repr=False)
     """A PNG, JPEG or TIFF file, as base64 in JSON."""
     mpp: Mpp | None = None
-    """The image's µm per pixel. Without it, several scales are tried."""
+    """The image's µm per pixel. Without it, the dense search tries several scales."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:

@@ -37,7 +37,7 @@ class Windows(NamedTuple):
 
     def merged(self, other: "Windows") -> "Windows":
         """Both, best first. Ties go to the lower slide, and then stay as they were."""
-        both = Windows._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
+        both = Windows._make(np.concatenate((self[at], other[at])) for at in range(len(self)))
         return both.take(np.lexsort((both.slides, -both.scores)))
 
 

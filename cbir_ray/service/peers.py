@@ -67,4 +67,4 @@ def from_wire(described: Described, profile: Profile, values: int) -> Descriptio
     rings = np.frombuffer(described.rings, "<f4").reshape(RINGS, values).astype(np.float32)
     if not np.abs(rings).max() < _LARGEST_VALUE:
         raise InvalidError("A description holds values that no encoder gives.")
-    return Description(**dict(described) | {"rings": rings})
+    return Description(**dict(described))._replace(rings=rings)
