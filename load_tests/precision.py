@@ -1,25 +1,34 @@
 """Precision at 10 on the first page and after 20 and 40 labels, with all of a suite's queries.
 
-    python -m load_tests.precision SUITE_DIR LIBRARY [--encoder NAME] [--exact]
+    python -m load_tests.precision SUITE_DIR LIBRARY [--encoder NAME] [--smallest N] [--exact]
+                                   [--learner rocchio|svm] [--count]
 
 LIBRARY is indexed from the suite if need be. With --exact, the coarse stage scores every window
-from the maps and not from its code, which shows what the codes cost.
+from the maps and not from its code, which shows what the codes cost. With --count, find all is
+scored as `cbir-ray evaluate` scores it.
 """
 
 import argparse
-from collections import defaultdict
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
 from cbir_ray import Library
-from cbir_ray.evaluation.judge import Judge
-from cbir_ray.evaluation.suite import Marked, Suite
+from cbir_ray.evaluation import learners
+from cbir_ray.evaluation.curves import class_mean
+from cbir_ray.evaluation.suite import Suite
 from cbir_ray.features.recipe import recipe
+from cbir_ray.feedback.model import learn
+from cbir_ray.models.search import Query
 from cbir_ray.search.coarse import CoarseIndex
+from cbir_ray.service.dense import DenseSearch
+from cbir_ray.service.search import new_session
 from cbir_ray.store.ladder import rungs
 from cbir_ray.store.reader import IndexReader
+
+LEARNERS = {"adaboost": learn, "rocchio": learners.rocchio, "svm": learners.svm}
 
 
 def search_exactly(archive):
@@ -43,21 +52,13 @@ def search_exactly(archive):
     CoarseIndex._best = best
 
 
-def precisions(library, suite):
-    by_class = defaultdict(list)
+def precisions(library, suite, learner):
+    pages = []
     for query in suite.queries:
-        judge, pages = Judge(suite, query), []
-        answer = library.query(query.slide, query.region, exclude="case")
-        for last in (False, False, True):
-            right, precision = judge.precision_at_10(
-                [Marked(h.slide, h.region) for h in answer.hits]
-            )
-            pages.append(precision)
-            if not last:
-                labels = {hit.id: bool(mark) for hit, mark in zip(answer.hits, right, strict=True)}
-                answer = library.feedback(answer.session, labels)
-        by_class[query.label].append(pages)
-    return np.mean([np.nanmean(pages, axis=0) for pages in by_class.values()], axis=0)
+        session = new_session(library.backend, Query(**learners.request(suite, query)))
+        library.backend.sessions.open(session, DenseSearch(session, learner))
+        pages.append(learners.review(library, suite, query, library.feedback(session.id), 2))
+    return class_mean([query.label for query in suite.queries], pages)
 
 
 def main():
@@ -66,13 +67,26 @@ def main():
     parser.add_argument("library", type=Path)
     parser.add_argument("--encoder")
     parser.add_argument("--exact", action="store_true")
+    parser.add_argument("--smallest", type=float)
+    parser.add_argument("--learner", choices=LEARNERS, default="adaboost")
+    parser.add_argument("--count", action="store_true")
     args = parser.parse_args()
     suite = Suite.read(args.suite)
     with Library(args.library) as library:
-        library.index(suite.root / "slides.csv", profile=suite.profile, encoder=args.encoder)
+        settings = {"profile": suite.profile, "encoder": args.encoder, "smallest": args.smallest}
+        library.index(suite.root / "slides.csv", **settings)
         if args.exact:
             search_exactly(library.backend.archive)
-        print(suite.root.name, " / ".join(f"{value:.3f}" for value in precisions(library, suite)))
+        if args.count:
+            queries = suite.sample(20)
+            corpus = SimpleNamespace(
+                suite=suite, queries=queries, labels=[q.label for q in queries]
+            )
+            (table,) = learners.counting(library, corpus).tables
+            print(table)
+        else:
+            pages = precisions(library, suite, LEARNERS[args.learner])
+            print(suite.root.name, " / ".join(f"{value:.3f}" for value in pages))
 
 
 if __name__ == "__main__":

@@ -95,7 +95,7 @@ def pages(library: Library, corpus: Corpus) -> Section:
     }
     precisions = {
         name: curves.class_mean(
-            corpus.labels, [_review(library, corpus.suite, q, start(q), 2) for q in corpus.queries]
+            corpus.labels, [review(library, corpus.suite, q, start(q), 2) for q in corpus.queries]
         )
         for name, start in starts.items()
     }
@@ -120,7 +120,7 @@ def counting(library: Library, corpus: Corpus) -> Section:
     suite, rows = corpus.suite, []
     for query in corpus.queries:
         answer = library.query(**request(suite, query))
-        _review(library, suite, query, answer, _COUNTING_LABELS // _PAGE)
+        review(library, suite, query, answer, _COUNTING_LABELS // _PAGE)
         try:
             counts = library.find_all(answer.session, within={"slide": suite.others(query.slide)})
         except InvalidError:
@@ -154,7 +154,7 @@ def counting(library: Library, corpus: Corpus) -> Section:
     )
 
 
-def _review(library: Library, suite: Suite, query: Marked, answer: Answer, rounds: int) -> Doubles:
+def review(library: Library, suite: Suite, query: Marked, answer: Answer, rounds: int) -> Doubles:
     """Label so many pages, and return the precision of each and of the one that follows."""
     judge, precisions = Judge(suite, query), []
     for left in range(rounds, -1, -1):

@@ -95,7 +95,7 @@ class Boosted:
         """
         typical = np.median(self.held_out[self.relevant]) if self.relevant.any() else 1
         doubt = 1 if profile == "blood" else min(1, 5 * (1 - self.relevant.mean()))
-        return float(max(typical, 0.5) * (0.42 + 0.28 * doubt))
+        return float(max(typical, 0.5) * (0.46 + 0.24 * doubt))
 
     def scores(self, vectors: Floats) -> Doubles:
         return np.asarray(np.einsum("lva,la->v", _kernels(vectors, self.anchors), self.pulls), "f8")

@@ -35,17 +35,9 @@ def matches(
     shard: Shard, slide: SlideRecord, judge: Judge, threshold: float
 ) -> tuple[Boxes, Doubles]:
     """The box and score of each object that reaches the threshold, best first."""
-    maps = shard.index.maps(slide.maps)
-    measure = partial(shard.index.vectors, shard.recipe(slide.profile), [slide])
     boxes, scores = [np.zeros((0, 4), np.int64)], [np.zeros(0)]
     for rung, rough in _scored(shard, slide, judge):
-        peaks = _peaks(rung, rough, _PROMISING * threshold)
-        for part in rung._replace(corners=rung.corners[peaks]).parts(_REFINED_AT_ONCE):
-            zeros = np.zeros(len(part.corners), np.int64)
-            found, vectors = fine.refine(
-                measure, judge.probe, [slide], zeros, zeros + rung.level, part.boxes(maps)
-            )
-            score = judge(slide, found, vectors)
+        for found, score in _refined(shard, slide, judge, rung, rough, threshold):
             boxes.append(found[score >= threshold])
             scores.append(score[score >= threshold])
     every, score = np.concatenate(boxes), np.concatenate(scores)
@@ -53,11 +45,15 @@ def matches(
     return every[best], score[best]
 
 
-def heat(shard: Shard, slide: SlideRecord, judge: Judge, size: tuple[int, int]) -> Floats:
+def heat(
+    shard: Shard, slide: SlideRecord, judge: Judge, threshold: float, size: tuple[int, int]
+) -> Floats:
     """A picture of the whole slide, in which each pixel has the best score of the windows there."""
     maps, picture = shard.index.maps(slide.maps), np.zeros(size[::-1], np.float32)
     for rung, scores in _scored(shard, slide, judge):
         boxes = rung.boxes(maps)
+        for found, score in _refined(shard, slide, judge, rung, scores, threshold):
+            boxes, scores = np.vstack([boxes, found]), np.r_[scores, score]
         # Drawing at a few pixels to a window keeps the kernels small, whatever the picture's size.
         zoom = min(size[0] / slide.width, _PIXELS_PER_WINDOW / boxes[0, 2])
         drawn = np.ceil(np.array([slide.width, slide.height]) * zoom).astype(int)
@@ -83,6 +79,21 @@ def _scored(shard: Shard, slide: SlideRecord, judge: Judge) -> Iterator[tuple[Ru
                 for part in rung.parts()
             ]
             yield rung, np.concatenate(scores)
+
+
+def _refined(
+    shard: Shard, slide: SlideRecord, judge: Judge, rung: Rung, rough: Doubles, threshold: float
+) -> Iterator[tuple[Boxes, Doubles]]:
+    """The boxes and scores that the fine stage makes of a rung's promising windows."""
+    maps = shard.index.maps(slide.maps)
+    measure = partial(shard.index.vectors, shard.recipe(slide.profile), [slide])
+    peaks = _peaks(rung, rough, _PROMISING * threshold)
+    for part in rung._replace(corners=rung.corners[peaks]).parts(_REFINED_AT_ONCE):
+        zeros = np.zeros(len(part.corners), np.int64)
+        found, vectors = fine.refine(
+            measure, judge.probe, [slide], zeros, zeros + rung.level, part.boxes(maps)
+        )
+        yield found, judge(slide, found, vectors)
 
 
 def _peaks(rung: Rung, scores: Doubles, least: float) -> Ints:

@@ -84,7 +84,9 @@ def heat_map(backend: Backend, request: HeatMap, session: str) -> File:
     size = max(1, round(slide.width * zoom)), max(1, round(slide.height * zoom))
     scores: Floats = np.zeros(size[::-1], np.float32)
     if slide.space == counter.trained.target.space:
-        work = partial(sweep.heat, slide=slide, judge=counter.judge, size=size)
+        work = partial(
+            sweep.heat, slide=slide, judge=counter.judge, threshold=counter.threshold, size=size
+        )
         task = Task([slide], work, counter.trained.private)
         ((_, scores),) = backend.archive.workers.run(snapshot, [task])
     # Colour starts at half the threshold, and is at its middle where a match begins.

@@ -122,5 +122,5 @@ def test_the_heat_map_is_warm_on_matches_and_clear_elsewhere(kidneys, drawings, 
     assert alpha.shape == (208, 288)
     for kind, region in drawings["k3"].things:
         x, y = (int(value / 4) for value in region.centre)
-        assert (alpha[y, x] > 200) == (kind == "normal")
+        assert alpha[y, x] > 127 if kind == "normal" else alpha[y, x] == 0
     assert np.median(alpha) == 0
