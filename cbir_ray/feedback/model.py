@@ -27,7 +27,6 @@ _SHARPNESS, _RIDGE = 2.5, 0.3
 _ORDINARY, _ORDINARY_WEIGHT = 80, 0.3
 """Random windows stand in as weak negatives, so that labels of one class are enough."""
 
-_COPIES, _COPY_FROM = 2, 0.55
 _ROUNDS = 10
 _PRIOR = 0.5
 
@@ -60,17 +59,21 @@ class Unlabelled:
     """
 
     aim: Aim
+    upload: bool = False
+    """An image may well have its source in the library, and shape tells that better than look."""
 
     @property
     def probe(self) -> Floats:
         return self.aim.probe
 
     def scores(self, vectors: Floats) -> Doubles:
-        scores, plain = (vectors @ self.probe).astype(np.float64), vectors @ self.aim.plain_probe
-        closest = np.argsort(-plain, kind="stable")[:_COPIES]
-        closest = closest[plain[closest] > _COPY_FROM]
+        count, least, look = (3, 0.4, 0.15) if self.upload else (2, 0.55, self.aim.look)
+        scores = (vectors @ self.probe).astype(np.float64)
+        plain = vectors @ self.aim._replace(look=look).plain_probe
+        closest = np.argsort(-plain, kind="stable")[:count]
+        closest = closest[plain[closest] > least]
         best = scores.max(initial=0)
-        scores[closest] = best + (1 - best) * (plain[closest] - _COPY_FROM) / (1 - _COPY_FROM)
+        scores[closest] = best + (1 - best) * (plain[closest] - least) / (1 - least)
         return scores
 
 

@@ -63,6 +63,10 @@ class DenseSearch:
         found = shortlist(archive, snapshot, trained, scope, top)
         if query.exclude == "none":
             found = _with_examples(found, snapshot, self._session, trained.target)
+        if self._images() and not trained.taught and (near := trained.target.near):
+            allowed = np.flatnonzero([scope.allows(key) for key in near.keys])
+            found = Candidates.joined([found, near.take(allowed)._replace(missing=[])])
+            trained = trained._replace(model=Unlabelled(trained.target.aim, upload=True))
         away: list[PeerHit] = []
         missing = trained.missing + found.missing
         if archive.peers:

@@ -13,7 +13,7 @@ from cbir_ray.features.recipe import recipe
 from cbir_ray.feedback.aim import NEIGHBOURS, Aim, first_aim, settled_aim, strictness
 from cbir_ray.models.base import Profile
 from cbir_ray.search.describe import TYPICAL_CELLS, describe_image
-from cbir_ray.search.probe import Probe, Size
+from cbir_ray.search.probe import Candidates, Probe, Size
 from cbir_ray.search.scope import Scope
 from cbir_ray.service.backend import Archive
 from cbir_ray.service.candidates import codebook_of, find_candidates
@@ -55,6 +55,8 @@ class Target(NamedTuple):
     space: str
     aim: Aim
     size: Size
+    near: Candidates | None = None
+    """What the first search found, before the aim moved away from the examples."""
 
     def probe(self, places: int) -> Probe:
         return Probe(self.reading.profile, self.space, self.aim.probe, self.size, places)
@@ -107,7 +109,7 @@ def take_aim(
     probes = [target.probe(NEIGHBOURS) for target in targets]
     found = find_candidates(archive, snapshot, probes, own, private=private)
     fits = [(c.vectors @ p.vector).max(initial=-1) for c, p in zip(found, probes, strict=True)]
-    (reading, space, aim, size), near = targets[best := int(np.argmax(fits))], found[best]
+    (reading, space, aim, size, _), near = targets[best := int(np.argmax(fits))], found[best]
     whitening = codebook_of(archive, space).space
     aim = settled_aim(reading.profile, whitening, aim, reading.concentric, near.vectors)
     if size.leeway > _LEEWAY and near.keys:
@@ -116,4 +118,4 @@ def take_aim(
         mpp = snapshot.by_key[near.keys[closest]].mpp
         size = Size(size.width * factor, size.height * factor, mpp, _LEEWAY)
     size = size._replace(strictness=strictness(reading.profile, aim))
-    return Target(reading, space, aim, size), not near.missing
+    return Target(reading, space, aim, size, near), not near.missing
