@@ -80,7 +80,7 @@ class CoarseIndex:
         self._side = self._pitch * self._cells
         self._numbers = {slide.key: number for number, slide in enumerate(self.slides)}
         self._mpp = np.array([slide.mpp or 0 for slide in self.slides], np.float32)
-        cases = [f"case {slide.case}" if slide.case else slide.key for slide in self.slides]
+        cases = [slide.case_group for slide in self.slides]
         self._case = np.unique(cases, return_inverse=True)[1].astype(np.int64)
 
     def search(self, probe: Probe, scope: Scope) -> Windows:

@@ -69,7 +69,7 @@ def _joined(
     for at in np.lexsort((np.array(joined.keys, str), -joined.coarse)).tolist():
         # A shard may already hold slides of a later revision.
         if slide := snapshot.by_key.get(joined.keys[at]):
-            in_case[case := f"case {slide.case}" if slide.case else slide.key] += 1
-            if in_case[case] <= CAP_SLACK * (scope.per_case or probe.places):
+            in_case[slide.case_group] += 1
+            if in_case[slide.case_group] <= CAP_SLACK * (scope.per_case or probe.places):
                 chosen.append(at)
     return joined.take(np.array(chosen[: probe.places], np.int64))._replace(missing=missing)
