@@ -54,7 +54,9 @@ def in_thread(app: Any) -> Iterator[str]:
     """Serve an ASGI application without Ray, and give its address."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        config = uvicorn.Config(app, log_level="error", lifespan="off", timeout_graceful_shutdown=1)
+        # By default it would drop an idle connection just as httpx last reuses one, after 5 s.
+        timeouts = {"timeout_keep_alive": 90, "timeout_graceful_shutdown": 1}
+        config = uvicorn.Config(app, log_level="error", lifespan="off", **timeouts)
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()

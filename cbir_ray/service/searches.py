@@ -11,6 +11,9 @@ from cbir_ray.service.examples import example_places
 from cbir_ray.service.ranking import Search, page
 from cbir_ray.store.records import LabelRecord, SessionRecord, Snapshot
 
+_RETRIES = 2
+"""Indexing publishes twice in quick succession: the slides, and then their codes."""
+
 
 def search_for(session: SessionRecord) -> Search:
     if session.query.method != "dense":
@@ -54,12 +57,13 @@ def next_page(
         )
 
     # A refit that is published during a search takes away the files that the search was reading.
-    before = archive.snapshot()
-    try:
-        answer = attempt(before)
-        if answer.complete or archive.snapshot().revision == before.revision:
-            return answer
-    except (DamagedError, UnavailableError):
-        if archive.snapshot().revision == before.revision:
-            raise
+    for _ in range(_RETRIES):
+        before = archive.snapshot()
+        try:
+            answer = attempt(before)
+            if answer.complete or archive.snapshot().revision == before.revision:
+                return answer
+        except (DamagedError, UnavailableError):
+            if archive.snapshot().revision == before.revision:
+                raise
     return attempt(archive.snapshot())

@@ -38,7 +38,11 @@ class SessionModels:
 
     def open(self, session: SessionRecord, search: "Search") -> None:
         self._archive.catalog.add_session(session)
-        self._hold(_Held(session, search))
+        self.hold(session, search)
+
+    def hold(self, session: SessionRecord, search: "Search") -> None:
+        """Keep what the query of a stored session worked out, so that feedback need not."""
+        self._touch(_Held(session, search))
 
     def label(
         self, session: str, labels: Sequence[Label], author: str | None
@@ -47,9 +51,18 @@ class SessionModels:
         self._store(self._get(session).session, labels, author)
         return self._archive.catalog.session(session)
 
-    def feedback(self, session: str, request: Feedback, author: str | None) -> Answer:
+    def feedback(
+        self,
+        session: str,
+        request: Feedback,
+        author: str | None,
+        opened: "tuple[SessionRecord, Search] | None" = None,
+    ) -> Answer:
+        """`opened` is for `hold`, if another process answered the query."""
         from cbir_ray.service.searches import next_page
 
+        if opened:
+            self.hold(*opened)
         held = self._get(session)
         with held.lock:
             labels = self._store(held.session, request.labels, author)
@@ -70,10 +83,10 @@ class SessionModels:
         if held is None:
             record, _ = self._archive.catalog.session(session)
             held = self._held.get(record.id) or _Held(record, search_for(record))
-        self._hold(held)
+        self._touch(held)
         return held
 
-    def _hold(self, held: _Held) -> None:
+    def _touch(self, held: _Held) -> None:
         with self._lock:
             held.used = time.monotonic()
             self._held[held.session.id] = held

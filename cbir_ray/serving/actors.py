@@ -1,28 +1,23 @@
 """The actors that a deployment has one of, and the backend that reaches them."""
 
-import contextlib
 from collections.abc import Callable
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import ray
-from ray.exceptions import RayError
 
 from cbir_ray.models.status import Cluster
 from cbir_ray.service.backend import Archive, Backend
 from cbir_ray.serving.peers import with_peers
 from cbir_ray.serving.remote import Proxy, Shell, reaching, singleton
 from cbir_ray.serving.router import Router
+from cbir_ray.serving.sessions import RemoteSessions
 from cbir_ray.serving.settings import Settings
 from cbir_ray.serving.supervisor import Supervisor
 from cbir_ray.serving.timings import Tally, Timings
 from cbir_ray.serving.workers import RayWorkers
 from cbir_ray.store.catalog import Catalog
 from cbir_ray.store.files import IndexFiles
-from cbir_ray.store.records import SessionRecord
-
-if TYPE_CHECKING:
-    from cbir_ray.service.ranking import Search
 
 _THREADS = 16
 _QUEUE = 2000
@@ -30,7 +25,7 @@ _QUEUE = 2000
 
 
 class CatalogActor(Shell):
-    """The catalog's one writer. It takes calls in the order in which they were made."""
+    """Writes labels, slides and jobs, in the order in which it is asked to."""
 
     def __init__(self, settings: Settings) -> None:
         self.inner = Catalog(settings.library)
@@ -83,24 +78,6 @@ class _CatalogProxy(Proxy):
         self.revision, self.snapshot = reader.revision, reader.snapshot
         self.documents = reader.documents
 
-    def add_session(self, session: SessionRecord) -> None:
-        """The process that opened the session has already sent it to the catalog."""
-
-
-class _SessionsProxy(Proxy):
-    """A query waits for neither the feedback actor nor the catalog, and works without them."""
-
-    def __init__(self, actors: dict[str, Any], settings: Settings, timings: Timings) -> None:
-        super().__init__(actors["feedback"], "feedback", settings, timings)
-        self._store = actors["catalog"].call.options(max_task_retries=-1)
-
-    def open(self, session: SessionRecord, search: "Search") -> None:
-        with reaching("catalog actor"):
-            self._store.remote("add_session", (session,), {})
-        # This only saves the feedback actor from describing the query again.
-        with contextlib.suppress(RayError):
-            self.actor.call.remote("open", (session, search), {})
-
 
 class Connection:
     """One process's way to the rest of the deployment."""
@@ -117,9 +94,12 @@ class Connection:
         self.archive = with_peers(archive, settings.peers, self.timings)
 
     def backend(self) -> Backend:
-        sessions: Any = _SessionsProxy(self._actors, self._settings, self.timings)
-        jobs: Any = Proxy(self._actors["jobs"], "jobs", self._settings, self.timings)
-        return Backend(self.archive, sessions, jobs=jobs, cluster=self._cluster)
+        feedback, jobs = (
+            Proxy(self._actors[role], role, self._settings, self.timings)
+            for role in ("feedback", "jobs")
+        )
+        sessions: Any = RemoteSessions(feedback, Catalog(self._settings.library))
+        return Backend(self.archive, sessions, jobs=cast(Any, jobs), cluster=self._cluster)
 
     def await_actors(self) -> None:
         """Wait until each actor has started, and raise the error of one that cannot."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import ray
@@ -68,20 +68,24 @@ class Shell:
     def call(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return getattr(self.inner, method)(*args, **kwargs)
 
-    def locate(self) -> sites.Process:
-        return sites.this_process()
-
 
 class Proxy:
     """Stands in for the plain object inside a `Shell`."""
 
     def __init__(self, actor: Any, name: str, settings: Settings, timings: Timings) -> None:
-        self.actor, self._name, self._timings = actor, name, timings
+        self._actor, self._name, self._timings = actor, name, timings
         self._deadline = settings.deadline_seconds
+
+    def tell(self, method: str, *args: Any) -> None:
+        """Make a call that may be lost, and do not wait for it."""
+        with suppress(RayError):
+            self._actor.call.remote(method, args, {})
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
             with self._timings.stage(f"{self._name}.{method}"), reaching(f"{self._name} actor"):
-                return ray.get(self.actor.call.remote(method, args, kwargs), timeout=self._deadline)
+                return ray.get(
+                    self._actor.call.remote(method, args, kwargs), timeout=self._deadline
+                )
 
         return call

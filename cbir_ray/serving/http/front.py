@@ -26,21 +26,24 @@ class Front:
             unread = [{"type": "http.request", "body": await read_body(scope, receive)}]
         except CbirError as error:
             return await problem_response(error)(scope, receive, send)
-        passing = False
+        unsent: list[Message] = []
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        async def send_ours(message: Message) -> None:
-            nonlocal passing
-            if message["type"] == "http.response.start":
-                passing = not _from_the_proxy(message)
-            if passing:
-                await send(message)
+        async def send_when_whole(message: Message) -> None:
+            nonlocal answered
+            unsent.append(message)
+            last = message["type"] == "http.response.body" and not message.get("more_body")
+            if last and not answered and not _from_the_proxy(unsent[0]):
+                answered = True
+                for part in unsent:
+                    await send(part)
 
-        await self._app(scope, replay, send_ours)
-        # When a replica dies with a request in hand, the proxy sends nothing at all.
-        if not passing:
+        answered = False
+        await self._app(scope, replay, send_when_whole)
+        # When a replica dies with a request in hand, the proxy sends nothing more at all.
+        if not answered:
             busy = UnavailableError("The server is starting, busy or stopping: try again shortly.")
             await problem_response(busy)(scope, receive, send)
         return None

@@ -13,6 +13,12 @@ async def silent(scope, receive, send):
     """What Serve's proxy does when the replica dies."""
 
 
+async def cut_short(scope, receive, send):
+    """The same, when the replica had begun to answer."""
+    await send({"type": "http.response.start", "status": 200, "headers": []})
+    await send({"type": "http.response.body", "body": b"{", "more_body": True})
+
+
 async def echo(scope, receive, send):
     await Response(await Request(scope, receive).body())(scope, receive, send)
 
@@ -22,7 +28,9 @@ def through_front(proxy):
         return httpx.post(url, content=iter([b"one ", b"two"]), trust_env=False)
 
 
-@pytest.mark.parametrize("proxy", [silent, *(PlainTextResponse("no", code) for code in (404, 503))])
+@pytest.mark.parametrize(
+    "proxy", [silent, cut_short, *(PlainTextResponse("no", code) for code in (404, 503))]
+)
 def test_the_proxys_own_failures_become_a_503_problem(proxy):
     response = through_front(proxy)
     assert (response.status_code, response.json()["title"]) == (503, "UnavailableError")
