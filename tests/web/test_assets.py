@@ -36,3 +36,9 @@ def test_openseadragon_is_the_pinned_version_and_has_its_licence(client):
     folder = "/assets/vendor/openseadragon"
     assert f"openseadragon {version}" in client.get(f"{folder}/openseadragon.min.js").text[:100]
     assert "Redistribution and use" in client.get(f"{folder}/LICENSE.txt").text
+
+
+def test_swagger_ui_is_served_with_its_licence(client):
+    licence = "assets/vendor/swagger-ui/LICENSE.txt"
+    assert licence in client.get("/docs").text
+    assert all(words in client.get(licence).text for words in ("SmartBear", "Apache License"))
