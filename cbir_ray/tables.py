@@ -93,18 +93,23 @@ def read_text(source: Path | bytes, name: str) -> str:
     """Decode a text file as Windows, Excel or anything else saves it. Errors call it `name`."""
     from bs4 import UnicodeDammit
 
-    data = source if isinstance(source, bytes) else _read_bytes(source)
-    if len(data) > limits.MAX_TABLE_BYTES:
-        raise TooLargeError(f"{name} is larger than {limits.MAX_TABLE_BYTES >> 20} MB.")
-    text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup
+    text = UnicodeDammit(read_bytes(source, name), user_encodings=_ENCODINGS).unicode_markup
     if text is None or "\0" in text:
         raise UnsupportedError(f"{name} is not text. Save it as text or 'CSV UTF-8'.")
     return text
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(source: Path | bytes, name: str) -> bytes:
+    """Read a file that someone named, unless it is past the limit. Errors call it `name`."""
+    data = source if isinstance(source, bytes) else _first_bytes(source)
+    if len(data) > limits.MAX_TABLE_BYTES:
+        raise TooLargeError(f"{name} is larger than {limits.MAX_TABLE_BYTES >> 20} MB.")
+    return data
+
+
+def _first_bytes(path: Path) -> bytes:
     try:
-        with path.open("rb") as file:
+        with path.expanduser().open("rb") as file:
             return file.read(limits.MAX_TABLE_BYTES + 1)
     except FileNotFoundError:
         raise NotFoundError(f"{path} does not exist.") from None

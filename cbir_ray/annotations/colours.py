@@ -12,7 +12,7 @@ _MEANINGS: dict[str, Colour] = {
     "wrong": (220, 38, 38),
 }
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-_FIRST: tuple[Colour, ...] = (
+OKABE_ITO: tuple[Colour, ...] = (
     (0, 114, 178),
     (213, 94, 0),
     (0, 158, 115),
@@ -36,8 +36,8 @@ def hex_of(colour: Colour) -> str:
 
 
 def _colour(number: int) -> Colour:
-    if number < len(_FIRST):
-        return _FIRST[number]
+    if number < len(OKABE_ITO):
+        return OKABE_ITO[number]
     lightness = (0.28, 0.62, 0.45)[number % 3]
     red, green, blue = colorsys.hls_to_rgb((number * _GOLDEN_TURN + 0.45) % 1, lightness, 0.7)
     return round(red * 255), round(green * 255), round(blue * 255)

@@ -7,16 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath, PureWindowsPath
-from typing import Literal
 
-from cbir_ray.annotations import imagescope, qupath, table
+from cbir_ray.annotations import imagescope, qupath, spreadsheet
 from cbir_ray.annotations.shapes import Annotation
 from cbir_ray.errors import InvalidError, NotFoundError, UnsupportedError
+from cbir_ray.models.annotations import ShapeFormat
 from cbir_ray.models.files import File
 from cbir_ray.store.records import SlideRecord
 from cbir_ray.tables import read_text
-
-Format = Literal["geojson", "xml", "csv"]
 
 _MEDIA_TYPES = {"geojson": "application/geo+json", "xml": "application/xml", "csv": "text/csv"}
 _UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^[.=+@-]')
@@ -44,7 +42,7 @@ def read_annotations(
     if is_table and name.lower().endswith(("json", ".xml")):
         raise UnsupportedError(f"{name} is neither QuPath GeoJSON nor ImageScope XML.")
     if is_table:
-        shapes = table.read(data, name)
+        shapes = spreadsheet.read(data, name)
     else:
         shapes = (qupath if is_geojson else imagescope).read(text, name)
     chosen = slide or _named_after(name, slides)
@@ -69,14 +67,14 @@ def only_slide(slides: Mapping[str, SlideRecord]) -> str | None:
 
 def write_annotations(
     annotations: Sequence[Annotation],
-    kind: Format,
+    kind: ShapeFormat,
     stem: str,
     slides: Mapping[str, SlideRecord],
     types: Sequence[str] = (),
 ) -> File:
     """Write one file or, as GeoJSON and XML describe one slide each, a zip of one per slide."""
     if kind == "csv":
-        return File(data=table.write(annotations), media_type="text/csv", name=f"{stem}.csv")
+        return File(data=spreadsheet.write(annotations), media_type="text/csv", name=f"{stem}.csv")
     by_slide: dict[str, list[Annotation]] = defaultdict(list)
     for annotation in annotations:
         assert annotation.slide

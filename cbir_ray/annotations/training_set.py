@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cbir_ray.annotations.files import file_names, zipped
-from cbir_ray.annotations.table import Cell, write_rows
+from cbir_ray.annotations.spreadsheet import Cell, write_rows
 from cbir_ray.models.base import Region
 from cbir_ray.models.files import File
 from cbir_ray.store.records import SlideRecord

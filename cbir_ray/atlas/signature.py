@@ -6,21 +6,17 @@ import numpy as np
 from cbir_ray.arrays import Doubles, Floats, Ints, Pixels
 
 BINS = 64
-COMPONENTS = ("I1", "I2", "I3", "Ch1", "Ch2")
-SCALARS = (
-    *("quantile 20", "quantile 40", "quantile 60", "quantile 80"),
-    *("mean", "median", "mode", "skewness", "kurtosis", "Pearson mode skewness"),
-)
-PER_COMPONENT = 3 * BINS + len(SCALARS)
-LENGTH = len(COMPONENTS) * PER_COMPONENT
 
-# Over RGB reduced to 64 levels, each component is a multiple of a whole number: R+G+B, R−B,
-# 2G−R−B, 2R−G−B and B−G. These say how many values each can take.
+# Over RGB reduced to 64 levels, I1, I2, I3, Ch1 and Ch2 are multiples of R+G+B, R−B, 2G−R−B,
+# 2R−G−B and B−G. These say how many values each can take.
 _SPANS = (190, 127, 253, 253, 127)
 
 
 def signature(patch: Pixels) -> Floats:
-    """For each component: its histogram, that sorted downwards, its running sum, then `SCALARS`."""
+    """For each component: its histogram, that sorted downwards, its running sum, and ten more.
+
+    Those are four quintiles, the mean, median, mode, skewness, kurtosis and Pearson mode skewness.
+    """
     counts = _count_levels(np.ascontiguousarray(patch).reshape(-1, 3))
     histograms = np.array(
         [

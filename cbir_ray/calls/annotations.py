@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from cbir_ray import limits
 from cbir_ray.calls.endpoint import Caller, Endpoint, parse
-from cbir_ray.errors import NotFoundError, TooLargeError
 from cbir_ray.models.annotations import (
     Export,
     ExportFormat,
@@ -16,6 +14,7 @@ from cbir_ray.models.annotations import (
 from cbir_ray.models.files import File
 from cbir_ray.models.search import Answer, Hit
 from cbir_ray.models.sessions import Counts
+from cbir_ray.tables import read_bytes
 
 EXPORT = Endpoint("POST", "/v1/sessions/{session}/export", Export, File, "annotations:export")
 IMPORT = Endpoint("POST", "/v1/annotations", Import, ImportedRegions, "annotations:regions")
@@ -23,14 +22,8 @@ IMPORT = Endpoint("POST", "/v1/annotations", Import, ImportedRegions, "annotatio
 
 def file_fields(path: str | Path, slide: str | None) -> dict[str, Any]:
     """Read an annotation file into the fields of a request."""
-    try:
-        with Path(path).open("rb") as file:
-            data = file.read(limits.MAX_TABLE_BYTES + 1)
-    except OSError as error:
-        raise NotFoundError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(data) > limits.MAX_TABLE_BYTES:
-        raise TooLargeError(f"{path} is larger than {limits.MAX_TABLE_BYTES >> 20} MB.")
-    return {"name": Path(path).name, "data": data, "slide": slide}
+    path = Path(path)
+    return {"name": path.name, "data": read_bytes(path, path.name), "slide": slide}
 
 
 class AnnotationCalls(Caller):

@@ -19,7 +19,7 @@ CANCEL_JOB = Endpoint("DELETE", "/v1/jobs/{job}", Nothing, Job, "jobs:cancel")
 class JobCalls(Caller):
     def submit_index(self, *paths: str | Path, urgent: bool = False, **options: Any) -> Job:
         """Start indexing. `options` are the other fields of `Indexing`."""
-        index = {"paths": [str(Path(path).absolute()) for path in paths], **options}
+        index = {"paths": [str(Path(path).expanduser().absolute()) for path in paths], **options}
         return self.call(SUBMIT, parse(JobRequest, index=index, urgent=urgent))
 
     def submit_query(

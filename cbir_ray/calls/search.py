@@ -20,9 +20,10 @@ RegionLike: TypeAlias = Region | Mapping[str, int] | Sequence[float]
 def region_fields(region: RegionLike) -> dict[str, Any]:
     if isinstance(region, Region | Mapping):
         return dict(region)
-    if len(region) != 4:
-        raise InvalidError("A region is four numbers: x, y, width and height.")
-    return dict(zip(("x", "y", "width", "height"), map(round, region), strict=True))
+    try:
+        return dict(zip(("x", "y", "width", "height"), map(round, region), strict=True))
+    except (OverflowError, TypeError, ValueError):
+        raise InvalidError("A region is four numbers: x, y, width and height.") from None
 
 
 def place_fields(fields: Any) -> Any:
@@ -34,7 +35,7 @@ def place_fields(fields: Any) -> Any:
         fields["region"] = region_fields(fields["region"])
     if isinstance(image := fields.get("image"), str | Path):
         try:
-            fields["image"] = Path(image).read_bytes()
+            fields["image"] = Path(image).expanduser().read_bytes()
         except OSError as error:
             raise NotFoundError(f"Cannot read the image {image}: {error.strerror}.") from None
     return fields

@@ -19,6 +19,7 @@ from cbir_ray.cli import (
     status,
     tokens,
 )
+from cbir_ray.cli.output import printable
 from cbir_ray.errors import CbirError
 
 app = typer.Typer(
@@ -48,5 +49,5 @@ def main() -> None:
     try:
         app(prog_name="cbir-ray")
     except CbirError as error:
-        print(error, file=sys.stderr)
+        print(printable(str(error)), file=sys.stderr)
         sys.exit(1)

@@ -6,14 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cbir_ray.cli.options import DEFAULT_LIBRARY, LibraryOption, ServerOption, connect
+from cbir_ray.cli.options import (
+    DEFAULT_LIBRARY,
+    LibraryOption,
+    ServerOption,
+    SessionArgument,
+    connect,
+)
 from cbir_ray.cli.output import HIT_FORMATS, format_of, write
 from cbir_ray.errors import NotFoundError
 
 if TYPE_CHECKING:
     from cbir_ray.models.annotations import ExportFormat, ImportedRegion
-
-SessionArgument = Annotated[str, typer.Argument(help="A session's id or name.")]
 
 
 def export(
@@ -30,6 +34,8 @@ def export(
     """Write a session's labels for QuPath, ImageScope, a spreadsheet, a talk or training."""
     formats: dict[str, ExportFormat] = {**HIT_FORMATS, ".zip": "training"}
     kind = format_of(output, formats)
+    if matches and top:
+        raise typer.BadParameter("Give --top or --matches, not both.")
     with connect(library, server) as source:
         if matches:
             write(source.export(source.find_all(session), kind), output)

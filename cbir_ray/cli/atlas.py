@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -11,16 +10,8 @@ import typer
 from cbir_ray.cli import atlas_contents
 from cbir_ray.cli.atlas_contents import AtlasOption, print_atlas
 from cbir_ray.cli.index import index_with_progress
-from cbir_ray.cli.options import (
-    DEFAULT_LIBRARY,
-    JsonOption,
-    LibraryOption,
-    ServerOption,
-    connect,
-    print_table,
-    printable,
-)
-from cbir_ray.cli.output import SHAPE_FORMATS, format_of, outputs, write
+from cbir_ray.cli.options import DEFAULT_LIBRARY, JsonOption, LibraryOption, ServerOption, connect
+from cbir_ray.cli.output import SHAPE_FORMATS, format_of, outputs, print_table, printable, write
 from cbir_ray.errors import CbirError, InvalidError
 
 if TYPE_CHECKING:
@@ -171,10 +162,13 @@ def _ids(source: "Library | Client", names: Sequence[str]) -> list[str]:
 
 
 def _protect_labels(source: "Library | Client", path: Path, replacement: bytes) -> None:
-    """Refuse to write a grid over a file in which someone has labelled one."""
-    labelled = False
-    if path.is_file() and path.read_bytes() != replacement:
-        with suppress(CbirError):
-            labelled = any(each.label for each in source.import_regions(path))
-    if labelled:
-        raise InvalidError(f"{path} holds labels: move it away, or choose another --output.")
+    """Refuse to write a grid over a file, unless it is known to hold no labels."""
+    if not path.is_file() or path.read_bytes() in (b"", replacement):
+        return
+    advice = "move it away, or choose another --output."
+    try:
+        regions = source.import_regions(path)
+    except CbirError:
+        raise InvalidError(f"{path} may hold labels for other slides: {advice}") from None
+    if any(each.label for each in regions):
+        raise InvalidError(f"{path} holds labels: {advice}")

@@ -6,16 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cbir_ray.cli.options import (
-    DEFAULT_LIBRARY,
-    JsonOption,
-    LibraryOption,
-    ServerOption,
-    connect,
-    print_table,
-    printable,
-)
-from cbir_ray.cli.output import format_of, write
+from cbir_ray.cli.options import DEFAULT_LIBRARY, JsonOption, LibraryOption, ServerOption, connect
+from cbir_ray.cli.output import format_of, print_table, printable, write
 
 if TYPE_CHECKING:
     from cbir_ray.models.atlases import AtlasInfo, AtlasReport

@@ -5,17 +5,14 @@ import sys
 import typer
 
 from cbir_ray.cli.index import failure_lines, progress_bar
-from cbir_ray.cli.options import DEFAULT_LIBRARY, JsonOption, LibraryOption, connect, printable
+from cbir_ray.cli.options import DEFAULT_LIBRARY, JsonOption, LibraryOption, open_library
+from cbir_ray.cli.output import printable
 
 
 def check(as_json: JsonOption = False, library: LibraryOption = DEFAULT_LIBRARY) -> None:
     """Find damaged index files and changed slides, and rebuild them. A server may be running."""
-    from cbir_ray.library import Library
-    from cbir_ray.service.check import check
-
-    with connect(library, None) as source, progress_bar("Checking") as progress:
-        assert isinstance(source, Library)
-        report = check(source.backend.archive, progress)
+    with open_library(library) as source, progress_bar("Checking") as progress:
+        report = source.check(progress)
     lines = [f"The index file {name} was damaged." for name in report.damaged]
     lines += failure_lines(report.failures)
     if any(failure.cause == "missing" for failure in report.failures):

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cbir_ray.cli.index import index_with_progress
-from cbir_ray.cli.options import EncoderOption, connect
+from cbir_ray.cli.options import EncoderOption, open_library
 from cbir_ray.cli.serve import serve
 
 
@@ -23,7 +23,7 @@ def demo(
 
     with tempfile.TemporaryDirectory(prefix="cbir-demo-") as scratch:
         folder = library or Path(scratch)
-        with connect(folder, None, create=True) as source:
+        with open_library(folder, create=True) as source:
             for profile, manifest in write_demo(folder / "demo-slides").items():
                 index_with_progress(source, [manifest], profile=profile, encoder=encoder)
         serve(port=port, library=folder)

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from cbir_ray.cli.options import EncoderOption, SmallestOption, print_table
+from cbir_ray.cli.options import EncoderOption, SmallestOption
+from cbir_ray.cli.output import print_table
 from cbir_ray.errors import InvalidError
 
 

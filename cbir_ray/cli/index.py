@@ -18,8 +18,8 @@ from cbir_ray.cli.options import (
     ServerOption,
     SmallestOption,
     connect,
-    printable,
 )
+from cbir_ray.cli.output import printable
 
 if TYPE_CHECKING:
     from cbir_ray.client import Client

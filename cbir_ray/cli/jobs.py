@@ -12,8 +12,8 @@ from cbir_ray.cli.options import (
     ProfileOption,
     SmallestOption,
     connect,
-    print_table,
 )
+from cbir_ray.cli.output import print_table
 
 app = typer.Typer(help="Start, follow and cancel a server's jobs.", no_args_is_help=True)
 

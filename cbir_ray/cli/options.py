@@ -1,6 +1,6 @@
 """The options that several commands share, and opening what they name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -44,6 +44,7 @@ WithinOption = Annotated[
     list[str] | None,
     typer.Option(metavar="KEY=VALUE", help="Only slides with this slide, case or tag. Repeatable."),
 ]
+SessionArgument = Annotated[str, typer.Argument(help="A session's id or name.")]
 TopOption = Annotated[int, typer.Option(min=1, help="The number of hits.")]
 
 
@@ -52,6 +53,10 @@ def connect(library: Path, server: str | None, *, create: bool = False) -> "Libr
         from cbir_ray.client import Client
 
         return Client(server)
+    return open_library(library, create=create)
+
+
+def open_library(library: Path, *, create: bool = False) -> "Library":
     from cbir_ray.library import Library
     from cbir_ray.store.catalog import FILE
 
@@ -68,17 +73,3 @@ def parse_within(pairs: Sequence[str] | None) -> dict[str, list[str]]:
             raise typer.BadParameter(f"{pair!r} is not KEY=VALUE.", param_hint="--within")
         within.setdefault(key, []).append(value)
     return within
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print aligned columns. A control character in a name is shown, not obeyed."""
-    cells = [
-        [printable("" if cell is None else str(cell)) for cell in row] for row in (header, *rows)
-    ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
-
-
-def printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -1,14 +1,13 @@
-"""Writing a command's `--output`."""
+"""What commands print, and the files that they write for `--output`."""
 
 import io
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
-from cbir_ray.cli.options import printable
 from cbir_ray.errors import InvalidError
 
 if TYPE_CHECKING:
@@ -23,7 +22,22 @@ SHAPE_FORMATS: dict[str, "ShapeFormat"] = {
     ".xml": "xml",
     ".csv": "csv",
 }
-HIT_FORMATS: dict[str, "ExportFormat"] = {**SHAPE_FORMATS, ".png": "png"}
+PNG: dict[str, "ExportFormat"] = {".png": "png"}
+HIT_FORMATS: dict[str, "ExportFormat"] = {**SHAPE_FORMATS, **PNG}
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print aligned columns. A control character in a name is shown, not obeyed."""
+    cells = [
+        [printable("" if cell is None else str(cell)) for cell in row] for row in (header, *rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def format_of(output: Path, formats: Mapping[str, T]) -> T:

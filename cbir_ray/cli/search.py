@@ -17,10 +17,8 @@ from cbir_ray.cli.options import (
     WithinOption,
     connect,
     parse_within,
-    print_table,
-    printable,
 )
-from cbir_ray.cli.output import HIT_FORMATS, format_of, write
+from cbir_ray.cli.output import HIT_FORMATS, format_of, print_table, printable, write
 from cbir_ray.errors import InvalidError
 
 if TYPE_CHECKING:
@@ -127,7 +125,7 @@ def print_answer(answer: "Answer", *, as_json: bool) -> None:
     rows = [
         (
             rank,
-            hit.slide,
+            f"{hit.slide} at {hit.peer}" if hit.peer else hit.slide,
             ",".join(map(str, hit.region.box)),
             f"{hit.score:.3f}",
             hit.surprise,
@@ -145,7 +143,8 @@ def print_answer(answer: "Answer", *, as_json: bool) -> None:
 def print_missing(missing: "list[Missing]") -> None:
     for gap in missing:
         where = gap.peer or ", ".join(gap.slides)
-        print(printable(f"Not searched: {where}. {gap.reason}"), file=sys.stderr)
+        line = f"Not searched: {where}. {gap.reason}" if where else gap.reason
+        print(printable(line), file=sys.stderr)
 
 
 def _numbers(text: str | None, option: str) -> list[float] | None:

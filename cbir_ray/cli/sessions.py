@@ -10,17 +10,16 @@ from cbir_ray.cli.options import (
     JsonOption,
     LibraryOption,
     ServerOption,
+    SessionArgument,
     TopOption,
     WithinOption,
     connect,
     parse_within,
-    print_table,
 )
+from cbir_ray.cli.output import PNG, format_of, print_table, write
 from cbir_ray.cli.search import print_answer, print_missing
 
 app = typer.Typer(help="Refine, keep and count with searches.", no_args_is_help=True)
-
-SessionArgument = Annotated[str, typer.Argument(help="A session's id or name.")]
 
 
 @app.command("list")
@@ -104,8 +103,9 @@ def heat_map(
     server: ServerOption = None,
 ) -> None:
     """Draw how well each part of a slide matches a session."""
+    format_of(output, PNG)
     with connect(library, server) as source:
-        source.heat_map(session, slide).save(output)
+        write(source.heat_map(session, slide), output)
 
 
 @app.command()

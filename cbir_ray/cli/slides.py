@@ -6,15 +6,8 @@ from typing import Annotated
 
 import typer
 
-from cbir_ray.cli.options import (
-    DEFAULT_LIBRARY,
-    JsonOption,
-    LibraryOption,
-    ServerOption,
-    connect,
-    print_table,
-    printable,
-)
+from cbir_ray.cli.options import DEFAULT_LIBRARY, JsonOption, LibraryOption, ServerOption, connect
+from cbir_ray.cli.output import PNG, format_of, print_table, printable, write
 from cbir_ray.errors import NotFoundError
 
 app = typer.Typer(help="List, inspect and remove slides.", no_args_is_help=True)
@@ -57,8 +50,9 @@ def mask(
     server: ServerOption = None,
 ) -> None:
     """Draw the part of a slide that was indexed."""
+    format_of(output, PNG)
     with connect(library, server) as source:
-        source.mask(slide).save(output)
+        write(source.mask(slide), output)
 
 
 @app.command()

@@ -1,14 +1,7 @@
 """`cbir-ray status`."""
 
-from cbir_ray.cli.options import (
-    DEFAULT_LIBRARY,
-    JsonOption,
-    LibraryOption,
-    ServerOption,
-    connect,
-    print_table,
-    printable,
-)
+from cbir_ray.cli.options import DEFAULT_LIBRARY, JsonOption, LibraryOption, ServerOption, connect
+from cbir_ray.cli.output import print_table, printable
 
 
 def status(

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cbir_ray.cli.options import DEFAULT_LIBRARY, LibraryOption, print_table
+from cbir_ray.cli.options import DEFAULT_LIBRARY, LibraryOption
+from cbir_ray.cli.output import print_table
 from cbir_ray.errors import NotFoundError
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def add(
         raise typer.BadParameter("A token is an admin's or a peer's, not both.")
     with closing(Catalog(library.expanduser())) as catalog:
         print(add_token(catalog, name, admin=admin, peer=peer))
-    print("Keep it now: only its hash is stored.", file=sys.stderr)
+    print(f"Keep it now: only its hash is stored, in {library.absolute()}.", file=sys.stderr)
 
 
 @app.command("list")

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from cbir_ray.arrays import Doubles
-from cbir_ray.evaluation import curves, plots, relevance
+from cbir_ray.evaluation import curves, feedback_trial, plots
 from cbir_ray.evaluation.corpus import Corpus, Found
 from cbir_ray.evaluation.judge import Judge
 from cbir_ray.evaluation.report import Section, Table
@@ -113,8 +113,8 @@ def feedback(corpus: Corpus) -> list[Section]:
         if (trial := _trial(corpus, query, found, settings.rings))
     ]
     used = (
-        f"{len(tried)} of {len(results)} queries had the {relevance.FEWEST} right and"
-        f" {relevance.FEWEST} wrong hits that this needs."
+        f"{len(tried)} of {len(results)} queries had the {feedback_trial.FEWEST} right and"
+        f" {feedback_trial.FEWEST} wrong hits that this needs."
     )
     if not tried:
         return [Section("The paper's feedback", used)]
@@ -128,7 +128,7 @@ def feedback(corpus: Corpus) -> list[Section]:
     ]
     rocs = {"Before feedback": roc[0], "After, cross-validated": roc[1]}
     recall_areas = np.asarray(np.trapezoid(recall, curves.STEPS))
-    counts = [f"After {count} labels" for count in relevance.LABELS]
+    counts = [f"After {count} labels" for count in feedback_trial.LABELS]
     recalls = dict(zip(("Before feedback", *counts), recall, strict=True))
     columns = ("", "Recall area before", "after", "Unlabelled hits' ROC area before", "after")
     rows = [
@@ -162,10 +162,10 @@ def _defaults(corpus: Corpus) -> Settings:
 
 def _trial(
     corpus: Corpus, query: Marked, found: Found, rings: int
-) -> relevance.FeedbackTrial | None:
+) -> feedback_trial.FeedbackTrial | None:
     histograms = np.array([hah.describe(corpus.patch(hit).inside, rings) for hit in found.hits])
     right = Judge(corpus.suite, query)(found.hits).right
-    return relevance.trial(histograms, found.distances, right)
+    return feedback_trial.trial(histograms, found.distances, right)
 
 
 def _curve(corpus: Corpus, lists: Sequence[list[Marked]]) -> Doubles:

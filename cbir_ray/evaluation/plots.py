@@ -9,10 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cbir_ray.annotations.colours import OKABE_ITO, hex_of
+
 Panel = Callable[[Axes], None]
 
-# Okabe and Ito's colours, which readers with any kind of colour vision can tell apart.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
+_COLOURS = tuple(map(hex_of, OKABE_ITO))
 _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,

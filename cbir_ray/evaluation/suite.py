@@ -54,6 +54,8 @@ class Suite:
         if failures:
             raise InvalidError(f"slides.csv cannot be used: {failures[0][1]}")
         cases = {source.id: source.case for source in sources}
+        if len(cases) < len(sources):
+            raise InvalidError("Images in slides.csv share an id: name them in a column 'slide'.")
         truth, queries = (
             [_marked(row, cases) for row in read_table(root / name, ("slide", *_BOX, "label"))]
             for name in ("truth.csv", "queries.csv")

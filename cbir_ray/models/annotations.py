@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from cbir_ray.models.base import Model, Region, Text
 from cbir_ray.models.search import Hit
@@ -30,8 +30,6 @@ class Export(Model):
 
 class AnnotationFile(Model):
     """QuPath GeoJSON, ImageScope XML, or a CSV table with the columns `x` and `y`."""
-
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     name: Text
     data: bytes = Field(repr=False)

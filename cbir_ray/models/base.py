@@ -20,6 +20,8 @@ class Model(BaseModel):
         allow_inf_nan=False,
         use_attribute_docstrings=True,
         defer_build=True,
+        ser_json_bytes="base64",
+        val_json_bytes="base64",
     )
 
 
@@ -52,6 +54,11 @@ class Region(Model):
     def side(self) -> float:
         """The side of a square of the same area."""
         return float((self.width * self.height) ** 0.5)
+
+    def size_within(self, longest: int | None) -> tuple[int, int]:
+        """The width and height of a picture of it, reduced if a side would pass `longest`."""
+        factor = min(1, longest / max(self.width, self.height)) if longest else 1
+        return max(1, round(self.width * factor)), max(1, round(self.height * factor))
 
     def clipped_to(self, other: "Region") -> "Region | None":
         """Return the part that lies inside `other`, or None if there is none."""

@@ -2,19 +2,18 @@
 
 from pathlib import Path
 
+from pydantic import Field
+
 from cbir_ray.models.base import Model
 
 
 class File(Model):
     """A picture or a download. Over HTTP its bytes are the whole body."""
 
-    data: bytes
+    data: bytes = Field(repr=False)
     media_type: str
     name: str | None = None
     """The name to save it under, if it is a download."""
 
     def save(self, path: str | Path) -> None:
-        Path(path).write_bytes(self.data)
-
-    def __repr__(self) -> str:
-        return f"File({self.media_type}, {len(self.data)} bytes)"
+        Path(path).expanduser().write_bytes(self.data)

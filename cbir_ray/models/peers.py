@@ -1,6 +1,6 @@
 """What deployments send each other."""
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from cbir_ray import limits
 from cbir_ray.models.base import Model, Mpp, Profile, Text
@@ -12,8 +12,6 @@ MAX_PLACES = 500
 
 class Described(Model):
     """A place in the encoder's own values, which mean the same to every deployment."""
-
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     profile: Profile
     rings: bytes = Field(repr=False)

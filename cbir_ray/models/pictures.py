@@ -1,13 +1,11 @@
 """The pictures that a viewer needs: deep-zoom tiles, pages of thumbnails, and uploads."""
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from cbir_ray.models.base import Model, Region, Text
 
 TILE_SIDE = 512
 MAX_THUMBNAILS = 100
-
-_BASE64 = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
 
 class Tile(Model):
@@ -37,8 +35,6 @@ class Thumbnails(Model):
 class Thumbnail(Model):
     """A region's picture, or the reason why there is none."""
 
-    model_config = _BASE64
-
     jpeg: bytes | None = Field(default=None, repr=False)
     """As URL-safe base64 in JSON."""
     problem: str | None = None
@@ -51,8 +47,6 @@ class ThumbnailList(Model):
 
 class Upload(Model):
     """An image file to convert."""
-
-    model_config = _BASE64
 
     image: bytes = Field(repr=False)
     """As base64 in JSON."""

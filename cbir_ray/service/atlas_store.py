@@ -9,8 +9,8 @@ import numpy as np
 from filelock import BaseFileLock, FileLock
 
 from cbir_ray.arrays import Boxes, Ints
-from cbir_ray.atlas.arrays import from_arrays, to_arrays
 from cbir_ray.atlas.references import References
+from cbir_ray.atlas.stored import from_arrays, to_arrays
 from cbir_ray.errors import DamagedError, NotFoundError
 from cbir_ray.models.atlases import AtlasInfo, Patch
 from cbir_ray.models.base import Model, Region

@@ -43,7 +43,7 @@ def thumbnails(backend: Backend, request: Thumbnails) -> ThumbnailList:
     snapshot = backend.archive.snapshot()
     cuts: defaultdict[str, list[_Cut]] = defaultdict(list)
     for place in request.places:
-        cuts[place.slide].append((place.region, _fitted(place.region, request.size)))
+        cuts[place.slide].append((place.region, place.region.size_within(request.size)))
 
     def of_slide(slide: str) -> list[Thumbnail]:
         try:
@@ -63,11 +63,6 @@ def thumbnails(backend: Backend, request: Thumbnails) -> ThumbnailList:
 def preview(backend: Backend, request: Upload) -> File:
     """Convert an image file, such as a TIFF, to a PNG that a browser can show."""
     return File(data=encode_image(decode_image(request.image), "png"), media_type="image/png")
-
-
-def _fitted(region: Region, most: int) -> tuple[int, int]:
-    scale = min(1, most / max(region.width, region.height))
-    return max(1, round(region.width * scale)), max(1, round(region.height * scale))
 
 
 def _jpegs(record: SlideRecord, cuts: list[_Cut], shard: Shard) -> list[bytes]:

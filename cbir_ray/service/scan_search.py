@@ -19,6 +19,8 @@ from cbir_ray.service.ranking import Ranked, Ranking, is_taken
 from cbir_ray.service.scan_tasks import Watcher, run_scan
 from cbir_ray.store.records import LabelRecord, Place, SessionRecord, SlideRecord, Snapshot
 
+_NOT_PASSED_ON = "Only the dense method is passed on to peers."
+
 
 class ScanSearch:
     """Feedback ranks the scan's hits again. Only other slides or too few hits bring a new scan."""
@@ -59,6 +61,8 @@ class ScanSearch:
             for ranked in self._places
             if (slide := snapshot.by_key.get(ranked.place.key))
         ]
+        if archive.peers and self._session.query.peers is None:
+            missing += [Missing(reason=_NOT_PASSED_ON, peer=name) for name in archive.peers.names]
         ranking = Ranking(places, missing)
         if not labels:
             return ranking

@@ -30,7 +30,7 @@ def crop(backend: Backend, request: Crop, slide: str) -> File:
     snapshot = backend.archive.snapshot()
     record, region = snapshot.slide(slide), Region.of(*request.box)
     record.part_of(region)
-    size = _reduced(region, request.size)
+    size = region.size_within(request.size)
     if size[0] * size[1] > limits.MAX_CROP_PIXELS:
         raise TooLargeError(
             f"A crop has at most {limits.MAX_CROP_PIXELS:,} pixels: ask for a smaller size."
@@ -69,11 +69,6 @@ def _info(slide: SlideRecord) -> SlideInfo:
     return SlideInfo.model_validate(shared | {"state": state, "smallest": round(slide.smallest)})
 
 
-def _reduced(region: Region, longest: int | None) -> tuple[int, int]:
-    factor = min(1, longest / max(region.width, region.height)) if longest else 1
-    return max(1, round(region.width * factor)), max(1, round(region.height * factor))
-
-
 def _cut(
     shard: Shard,
     *,
@@ -87,6 +82,6 @@ def _cut(
 
 def _draw_mask(shard: Shard, *, record: SlideRecord) -> bytes:
     cells = shard.mask(record).cells.astype(np.uint8) * np.uint8(255)
-    size = _reduced(Region.of(0, 0, cells.shape[1], cells.shape[0]), _MASK_SIDE)
+    size = Region.of(0, 0, cells.shape[1], cells.shape[0]).size_within(_MASK_SIDE)
     grey = cv2.resize(cells, size, interpolation=cv2.INTER_AREA)
     return encode_image(np.dstack([grey] * 3).astype(np.uint8), "png")

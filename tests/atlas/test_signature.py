@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cbir_ray.atlas.signature import LENGTH, signature
+from cbir_ray.atlas.signature import signature
 
 ROOT = 3**0.5 / 2
 
@@ -31,7 +31,7 @@ def plain_signature(patch):
 @pytest.mark.parametrize("seed", range(3))
 def test_signature_follows_the_formulas(seed):
     patch = (np.random.default_rng(seed).beta([2, 1, 5], [1, 3, 2], (41, 37, 3)) * 256).astype("u1")
-    assert signature(patch).shape == (LENGTH,) == (1010,)
+    assert signature(patch).shape == (1010,)
     np.testing.assert_allclose(signature(patch), plain_signature(patch), rtol=1e-5, atol=1e-6)
 
 

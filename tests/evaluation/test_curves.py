@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 
-from cbir_ray.evaluation import curves, relevance
+from cbir_ray.evaluation import curves, feedback_trial
 
 
 @given(st.lists(st.booleans(), min_size=1).filter(any))
@@ -36,7 +36,8 @@ def test_classes_weigh_alike_and_gaps_are_left_out():
 
 def test_a_lone_right_hit_is_too_little_to_cross_validate():
     assert (
-        relevance.trial(np.eye(30, dtype=np.float32), np.arange(30.0), np.arange(30) == 7) is None
+        feedback_trial.trial(np.eye(30, dtype=np.float32), np.arange(30.0), np.arange(30) == 7)
+        is None
     )
 
 
@@ -45,7 +46,7 @@ def test_cross_validation_credits_only_what_can_be_learned(signal, low, high):
     random = np.random.default_rng(0)
     right = random.random(100) < 0.5
     histograms = (random.normal(size=(100, 20)) + signal * right[:, None]).astype(np.float32)
-    trial = relevance.trial(histograms, np.arange(100.0), right)
+    trial = feedback_trial.trial(histograms, np.arange(100.0), right)
     assert low <= trial.roc_areas[1] <= high
     assert low <= trial.unlabelled[1, 1] <= high
     assert trial.recall[3].mean() > trial.recall[0].mean() + 0.15

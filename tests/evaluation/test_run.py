@@ -49,6 +49,7 @@ def test_the_report_covers_every_experiment(suite):
     [
         ("suite.json", '{"profile": "bone", "countable": true}', "suite.json is not valid"),
         ("slides.csv", "path\ngone.png", "slides.csv"),
+        ("slides.csv", "path,slide\nf1.png,f\nf2.png,f", "share an id"),
         ("truth.csv", f"{HEADER}\nf9,0,0,5,5,pale", "line 2: slides.csv has no slide 'f9'"),
         ("truth.csv", f"{HEADER}\nf1,0,0,0,5,pale", "line 2: a box needs"),
         ("queries.csv", f"{HEADER}\nf1,0,0,5,5,absent", "No query"),

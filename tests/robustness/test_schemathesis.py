@@ -49,7 +49,7 @@ def real(library):
         "hit": answer.hits[0].id,
         "image": image,
         "atlas": library.build_atlas(points=points, patch=32).name,
-        "grid": library.sample("a", patch=32)[0].id,
+        "grid": library.sample("a", step=50, patch=32, seed=1)[0].id,
     }
 
 

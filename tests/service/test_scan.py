@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -185,3 +186,12 @@ def test_no_search_pretends_to_ask_peers(library):
         library.query(*QUERY, peers=["north"])
     with pytest.raises(InvalidError, match="only this library"):
         library.query(*QUERY, method="hah", peers=["north"])
+
+
+def test_a_scan_names_the_peers_that_it_does_not_ask(library):
+    archive = replace(library.backend.archive, peers=SimpleNamespace(names=["north"]))
+    backend = replace(library.backend, archive=archive)
+    query = build_query(slide=QUERY[0], region=QUERY[1], method="hah")
+    answer = scan.job(backend, query)
+    assert (answer.complete, [gap.peer for gap in answer.missing]) == (False, ["north"])
+    assert scan.job(backend, query.model_copy(update={"peers": []})).complete

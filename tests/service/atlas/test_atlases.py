@@ -158,7 +158,7 @@ def test_a_client_gets_what_the_library_gives(library, tmp_path):
     (tmp_path / "one.csv").write_text("x,y,label\n50,50,tumour\n400,50,stroma\n")
     with serving(library) as url, Client(url) as client:
         built = client.build_atlas(tmp_path / "one.csv", name="a/é", patch=PATCH)
-        (grid,) = client.sample("one", step=100)
+        (grid,) = client.sample("one", step=100, seed=1)
         client.label_grid(grid.id, {1: "fat"})
         answer = client.query("one", (20, 20, 200, 200), top=3)
         assert built == library.atlas("a/é")

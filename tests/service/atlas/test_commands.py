@@ -51,8 +51,28 @@ def test_from_sampling_to_classifying_a_new_file(run):
     assert len(json.loads(run("atlas patches --type tumour --json"))["patches"]) == 5
 
 
+def test_a_grid_never_replaces_labels_that_belong_to_another_library(run):
+    labels = "slide,x,y,label\nelsewhere,5,5,tumour\n"
+    Path("grid.csv").write_text(labels)
+    assert "may hold labels" in run("atlas sample one --output grid.csv", status=1)
+    assert Path("grid.csv").read_text() == labels
+
+
+def test_an_unlabelled_grid_is_replaced_even_if_it_had_no_points(run):
+    for ending in ("csv", "xml", "geojson"):
+        for slide, seed in (("glass", 1), ("one", 2), ("one", 3)):
+            run(f"atlas sample {slide} --step 100 --seed {seed} --output grid.{ending}")
+        assert "grid seed" in Path(f"grid.{ending}").read_text()
+
+
+def test_a_picture_that_cannot_be_written_is_an_error_with_its_cause(run):
+    assert ".png" in run("slides mask one --output mask.jpg", status=2)
+    run("slides mask one --output new/mask.png")
+    assert "Cannot write" in run("slides mask one --output new/mask.png/mask.png", status=1)
+
+
 def test_with_no_files_an_atlas_is_built_from_the_viewers_labels(run, library):
-    (grid,) = library.sample("one", step=100, patch=32)
+    (grid,) = library.sample("one", step=100, patch=32, seed=1)
     library.label_grid(grid.id, {0: "fat", 1: "fat"})
     assert "fat 100%" in run("atlas grids")
     run("atlas build --name mine")
