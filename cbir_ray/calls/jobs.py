@@ -9,6 +9,7 @@ from cbir_ray.calls.endpoint import Caller, Endpoint, parse
 from cbir_ray.calls.search import RegionLike, build_query
 from cbir_ray.models.base import Nothing
 from cbir_ray.models.jobs import Job, JobList, JobRequest
+from cbir_ray.models.slides import in_full
 
 SUBMIT = Endpoint("POST", "/v1/jobs", JobRequest, Job, "jobs:submit")
 JOBS = Endpoint("GET", "/v1/jobs", Nothing, JobList, "jobs:listing")
@@ -19,7 +20,7 @@ CANCEL_JOB = Endpoint("DELETE", "/v1/jobs/{job}", Nothing, Job, "jobs:cancel")
 class JobCalls(Caller):
     def submit_index(self, *paths: str | Path, urgent: bool = False, **options: Any) -> Job:
         """Start indexing. `options` are the other fields of `Indexing`."""
-        index = {"paths": [str(Path(path).expanduser().absolute()) for path in paths], **options}
+        index = {"paths": list(map(in_full, paths)), **options}
         return self.call(SUBMIT, parse(JobRequest, index=index, urgent=urgent))
 
     def submit_query(

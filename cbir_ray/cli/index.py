@@ -29,7 +29,9 @@ if TYPE_CHECKING:
 
 
 def index(
-    paths: Annotated[list[Path], typer.Argument(help="Slides, folders, or CSV manifests.")],
+    paths: Annotated[
+        list[str], typer.Argument(help="Slides, folders or CSV manifests, here or at s3://.")
+    ],
     profile: ProfileOption = None,
     mpp: MppOption = None,
     smallest: SmallestOption = None,
@@ -49,13 +51,11 @@ def index(
 
 
 def index_with_progress(
-    source: "Library | Client", paths: Sequence[Path], **options: Any
+    source: "Library | Client", paths: Sequence[str | Path], **options: Any
 ) -> "IndexReport":
     """Index behind a progress bar, and say on standard error how it went."""
     with progress_bar("Indexing") as progress:
-        report = source.index(
-            *(path.expanduser().absolute() for path in paths), progress=progress, **options
-        )
+        report = source.index(*paths, progress=progress, **options)
     lines = [f"{name}: no tissue found." for name in report.no_tissue]
     indexed = set(report.indexed)
     new = [slide for slide in source.slides() if slide.id in indexed] if indexed else []

@@ -1,6 +1,5 @@
 """`cbir-ray jobs`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -22,7 +21,7 @@ Server = Annotated[str, typer.Option("--server", metavar="URL", help="With CBIR_
 
 @app.command()
 def index(
-    paths: Annotated[list[Path], typer.Argument(help="Inside the server's slide folders.")],
+    paths: Annotated[list[str], typer.Argument(help="Inside the server's slide folders.")],
     server: Server,
     urgent: Annotated[bool, typer.Option("--urgent", help="Go before other indexing.")] = False,
     profile: ProfileOption = None,

@@ -20,7 +20,7 @@ from cbir_ray.cli.options import (
 
 def serve(
     paths: Annotated[
-        list[Path] | None, typer.Argument(help="Slides, folders or manifests to index first.")
+        list[str] | None, typer.Argument(help="Slides, folders or manifests to index first.")
     ] = None,
     host: Annotated[
         str, typer.Option(help="Any address but loopback needs a token.")
@@ -30,7 +30,7 @@ def serve(
         Path | None, typer.Option(metavar="PEM", help="Serve HTTPS, with this certificate and key.")
     ] = None,
     slide_folder: Annotated[
-        list[Path] | None,
+        list[str] | None,
         typer.Option(help="Let jobs index from this folder, as from those in PATHS. Repeatable."),
     ] = None,
     settings: Annotated[
@@ -51,8 +51,8 @@ def serve(
     from cbir_ray.serving.settings import Settings
 
     chosen = Settings.read(settings, **({} if library == DEFAULT_LIBRARY else {"library": library}))
-    given = [path.expanduser().resolve() for path in (*(paths or ()), *(slide_folder or ()))]
-    chosen = chosen.model_copy(update={"slide_folders": [*chosen.slide_folders, *given]})
+    folders = [*chosen.slide_folders, *(paths or ()), *(slide_folder or ())]
+    chosen = Settings.read(None, **dict(chosen, slide_folders=folders))
     with connect(chosen.library, None, create=True) as source:
         listener = server.Listener(host, port, tls).checked(chosen.library)
         if paths:

@@ -1,10 +1,18 @@
 """Slides in a library, and adding and removing them."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from cbir_ray.models.base import Model, Mpp, Profile, Region, Text
+
+S3 = "s3://"
+
+
+def in_full(path: str | Path) -> str:
+    """Spell a path so that it means the same in another process. An S3 URL already does."""
+    return str(path if str(path).startswith(S3) else Path(path).expanduser().absolute())
 
 
 class SlideInfo(Model):
@@ -43,7 +51,7 @@ class Indexing(Model):
     """A request to add slides, or to bring them up to date."""
 
     paths: list[str] = Field(min_length=1)
-    """Slides, folders of slides, or CSV manifests."""
+    """Slides, folders of slides, or CSV manifests, as paths or `s3://` URLs."""
     profile: Profile | None = None
     """`tissue` for new slides unless given; a slide that is already indexed keeps its own."""
     mpp: Mpp | None = None

@@ -12,9 +12,10 @@ from cbir_ray.features.encoders.choices import COLOUR_TEXTURE, DEFAULT, choose
 from cbir_ray.indexing.batch import Progress, failure
 from cbir_ray.indexing.coding import code_slides
 from cbir_ray.indexing.plan import Plan, batches, digest, free_id, make_plan
-from cbir_ray.models.slides import Failure, Indexing, IndexReport
+from cbir_ray.models.slides import Failure, Indexing, IndexReport, in_full
 from cbir_ray.service.backend import Archive
 from cbir_ray.slides import find_sources
+from cbir_ray.slides.buckets import Buckets
 from cbir_ray.store import locks
 from cbir_ray.store.records import SlideRecord, graph_name
 
@@ -23,7 +24,10 @@ _CHECKSUMS = "checksum"
 
 
 def index(
-    archive: Archive, request: Indexing, progress: Progress, roots: Sequence[Path] | None = None
+    archive: Archive,
+    request: Indexing,
+    progress: Progress,
+    roots: Sequence[str | Path] | None = None,
 ) -> IndexReport:
     """Add slides, or bring them up to date. Given `roots`, nothing outside them is read."""
     by_name = (None, DEFAULT, COLOUR_TEXTURE, archive.catalog.snapshot().encoder)
@@ -32,7 +36,8 @@ def index(
             f"A request can only choose the encoder {DEFAULT} or {COLOUR_TEXTURE}. "
             "Give any other to `cbir-ray index` on the server's own machine."
         )
-    sources, unusable = find_sources([Path(path).expanduser() for path in request.paths], roots)
+    buckets = Buckets(archive.files.folder.parent, roots, lambda name: progress(0, name))
+    sources, unusable = find_sources(map(in_full, request.paths), roots, buckets)
     plan = make_plan(archive.catalog.snapshot(), sources, request)
     plan.failures[:0] = [failure(path, error) for path, error in unusable]
     return carry_out(archive, plan, request.encoder, progress)

@@ -17,8 +17,9 @@ from cbir_ray.errors import ForbiddenError, NotFoundError, UnavailableError
 from cbir_ray.models.base import Model
 from cbir_ray.models.jobs import Job, JobRequest
 from cbir_ray.models.problem import Problem
-from cbir_ray.models.slides import Indexing, IndexReport
+from cbir_ray.models.slides import S3, Indexing, IndexReport
 from cbir_ray.service import handler
+from cbir_ray.slides.buckets import is_under
 
 if TYPE_CHECKING:
     from cbir_ray.service.backend import Backend
@@ -55,7 +56,11 @@ class Jobs:
     """
 
     def __init__(
-        self, backend: "Backend", roots: Sequence[Path] | None = None, *, durable: bool = False
+        self,
+        backend: "Backend",
+        roots: Sequence[str | Path] | None = None,
+        *,
+        durable: bool = False,
     ) -> None:
         self._backend, self._roots, self._durable = backend, roots, durable
         self._entries: dict[str, _Entry] = {}
@@ -220,10 +225,11 @@ def _age(kept: _Stored) -> datetime:
     return kept.job.created
 
 
-def _check_inside(paths: Sequence[str], roots: Sequence[Path]) -> None:
+def _check_inside(paths: Sequence[str], roots: Sequence[str | Path]) -> None:
     for path in paths:
         full = "\0" not in path and Path(path).is_absolute()
-        if not (full and any(map(Path(os.path.realpath(path)).is_relative_to, roots))):
+        inside = full and any(map(Path(os.path.realpath(path)).is_relative_to, roots))
+        if not (inside or (path.startswith(S3) and is_under(path, roots))):
             raise ForbiddenError(
                 f"{path[:200]!r} is not a full path inside the server's slide folders, which "
                 "`cbir-ray serve` takes as PATH or --slide-folder."

@@ -1,6 +1,7 @@
 """Listing, looking at and removing slides."""
 
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
 import cv2
@@ -14,6 +15,7 @@ from cbir_ray.models.slides import Crop, Removal, SlideInfo, SlideList
 from cbir_ray.search.shard import Shard
 from cbir_ray.service.backend import Backend
 from cbir_ray.slides import encode_image
+from cbir_ray.slides.buckets import Buckets
 from cbir_ray.store import locks
 from cbir_ray.store.records import SlideRecord
 
@@ -57,6 +59,7 @@ def remove(backend: Backend, request: Nothing, slide: str) -> Removal:
         # The sweep waits for the last writer, and an indexing run can take hours.
         for name in filter(None, (record.maps, record.codes)):
             archive.files.remove(name)
+        Buckets(archive.files.folder.parent).discard(Path(record.path))
     from cbir_ray.service.atlas_store import forget_slide
 
     atlases = forget_slide(archive, record)

@@ -4,19 +4,20 @@ import hashlib
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from cbir_ray.errors import ForbiddenError, UnavailableError
+from cbir_ray.errors import ForbiddenError
 from cbir_ray.models.status import Site
 from cbir_ray.serving.remote import singleton
 from cbir_ray.serving.settings import Settings, Storage
+from cbir_ray.slides import buckets
+from cbir_ray.slides.identity import files_of, stamp
 from cbir_ray.store.catalog import Catalog
 from cbir_ray.store.files import IndexFiles
 from cbir_ray.store.records import Snapshot
@@ -32,15 +33,8 @@ def slide_name(path: str | Path, stamp: str) -> str:
     return f"{_SLIDES}/{digest[:16]}"
 
 
-@contextmanager
-def opened(storage: Storage) -> Iterator[tuple[Any, str]]:
-    """Give the store's file system and root, and turn its failures into our error."""
-    # Without credentials, the S3 client would otherwise ask a cloud's metadata address for some.
-    os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
-    try:
-        yield fsspec.url_to_fs(storage.url, use_listings_cache=False, **storage.options)
-    except Exception as error:  # Each of fsspec's clients has errors of its own.
-        raise UnavailableError(f"Cannot use the storage {storage.url}: {error}.") from None
+def opened(storage: Storage) -> AbstractContextManager[tuple[Any, str]]:
+    return buckets.opened(storage.url, **storage.options)
 
 
 class Depot:
@@ -66,8 +60,6 @@ class Depot:
 
     def offer_slide(self, path: str, site: Site) -> tuple[str, dict[str, str]] | None:
         """Return a slide's name and its files' places in the storage; None to read it in place."""
-        from cbir_ray.slides.identity import files_of, stamp
-
         known = [s.cloud for s in self._catalog.snapshot().slides.values() if s.path == path]
         known += [slides[path] for slides in self._indexing.values() if path in slides]
         if not self._stores(bool(known) and all(known), site):
@@ -78,8 +70,6 @@ class Depot:
 
     def expired(self, names: Sequence[str], site: Site) -> list[str]:
         """Pick out the copies that a site has no more use for, or no more right to."""
-        from cbir_ray.slides.identity import stamp
-
         keep = set(names_for(self._catalog.snapshot(), site))
         for slides in self._indexing.values():
             allowed = [Path(path) for path, cloud in slides.items() if cloud or site == "onprem"]

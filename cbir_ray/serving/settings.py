@@ -11,8 +11,13 @@ from pydantic import AfterValidator, Field, HttpUrl, model_validator
 from cbir_ray.calls.endpoint import parse
 from cbir_ray.errors import InvalidError, NotFoundError
 from cbir_ray.models.base import Model
+from cbir_ray.models.slides import S3
 
 FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+Folder = Annotated[
+    str | Path,
+    AfterValidator(lambda to: to if str(to).startswith(S3) else Path(to).expanduser().resolve()),
+]
 Seconds = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(ge=1)]
 
@@ -56,8 +61,8 @@ class Settings(Model):
     """One deployment."""
 
     library: FullPath = Field(default=Path("cbir-library"), validate_default=True)
-    slide_folders: list[FullPath] = Field(default=[])
-    """The only places from which a request can have slides indexed."""
+    slide_folders: list[Folder] = Field(default=[])
+    """The only folders and `s3://` URLs from which a request can have slides indexed."""
 
     shards: Count | None = None
     """A fixed number of shards for each site's slides, in place of one that follows their size."""
@@ -65,7 +70,7 @@ class Settings(Model):
     """The feature-map cells that one shard holds: about sixty large slides."""
     max_replicas: Count | None = None
     """For each shard. 8 on a cluster, and a quarter of the cores on one machine, unless given."""
-    replica_load: Seconds = 1.5
+    replica_load: float = Field(default=1.5, gt=0)
     """The mean number of calls in hand that one replica should carry."""
     replica_cpus: float = Field(default=1, ge=0)
     """What a search actor reserves. It decides how many fit on a node."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from cbir_ray.errors import CbirError, ForbiddenError, InvalidError, NotFoundError
+from cbir_ray.slides.buckets import Buckets
 from cbir_ray.slides.identity import dicom_slides, files_of, is_dicom, reading, visible
 from cbir_ray.tables import Row, read_table
 
@@ -39,19 +40,23 @@ class Source:
 
 
 def find_sources(
-    paths: Iterable[Path], roots: Sequence[Path] | None = None
+    paths: Iterable[str | Path],
+    roots: Sequence[str | Path] | None = None,
+    buckets: Buckets | None = None,
 ) -> tuple[list[Source], list[Failure]]:
     """Return each slide once, under its resolved path, and what could not be used.
 
     Given `roots`, whatever leads outside them, by a link or a manifest's row, is a failure.
+    Given `buckets`, any of these may be an S3 URL, and its slides are found as their copies.
     """
-    finder = _Finder(roots)
+    finder = _Finder(roots, buckets)
     listed: dict[Path, Source] = {}
     found: dict[Path, Source] = {}
     failures: list[Failure] = []
-    for path in map(Path, paths):
+    for path in map(finder.path_of, paths):
         is_manifest = path.suffix.lower() in _MANIFESTS
         try:
+            finder.fetch(path)
             entries = list(finder.manifest(path) if is_manifest else finder.walk(path, set()))
             if not entries:
                 raise NotFoundError(f"There are no slides in {path}.")
@@ -69,8 +74,10 @@ def find_sources(
 
 
 class _Finder:
-    def __init__(self, roots: Sequence[Path] | None) -> None:
-        self._roots = None if roots is None else [os.path.realpath(root) for root in roots]
+    def __init__(self, roots: Sequence[str | Path] | None, buckets: Buckets | None) -> None:
+        self.path_of = buckets.path_of if buckets else Path
+        self.fetch = buckets.fetch if buckets else lambda path: None
+        self._roots = roots and [os.path.realpath(self.path_of(root)) for root in roots]
 
     def walk(self, path: Path, seen: set[Path]) -> Iterator[Source | Failure]:
         try:
@@ -90,7 +97,9 @@ class _Finder:
         for row in rows:
             path = manifest
             try:
-                path = _as_spelt_on_disk(manifest.parent / row["path"].replace("\\", "/"))
+                path = manifest.parent / self.path_of(row["path"].replace("\\", "/"))
+                self.fetch(path)
+                path = _as_spelt_on_disk(path)
                 source = self._source(path)
                 yield Source(
                     source.path,

@@ -1,6 +1,8 @@
 """The deployment and cluster files, checked offline and strictly enough to catch a misspelt key."""
 
+import contextlib
 import copy
+import gzip
 import pkgutil
 import re
 import subprocess
@@ -55,7 +57,7 @@ def assert_nothing_ignored(given, parsed):
 
 
 class Strict(BaseModel):
-    """Below are the fields of KubeRay's API reference that the manifest uses."""
+    """The fields that the manifest uses, to check it where KubeRay's own definition is absent."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
@@ -170,17 +172,40 @@ def test_every_file_has_a_check():
     assert {str(path.relative_to(ROOT)) for path in found} == CHECKS.keys()
 
 
-@pytest.mark.parametrize("name", CHECKS)
-def test_file_is_valid_and_would_not_be_with_a_misspelt_key(name):
-    tree = load(name)
-    CHECKS[name](copy.deepcopy(tree))
+def unnoticed_misspellings(tree, check):
+    check(copy.deepcopy(tree))
+    passed = set()
     # One of each key is enough, and checking a pod is slow.
     for path in {path[-1]: path for path in paths_to_keys(tree)}.values():
-        try:
-            CHECKS[name](misspelt(tree, path))
-        except REFUSALS:
-            continue
-        pytest.fail(f"a misspelt {path} passes")
+        with contextlib.suppress(*REFUSALS):
+            check(misspelt(tree, path))
+            passed.add(path)
+    return passed
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_file_is_valid_and_would_not_be_with_a_misspelt_key(name):
+    assert not unnoticed_misspellings(load(name), CHECKS[name])
+
+
+def closed(schema):
+    """Kubernetes drops a field that a definition lacks. This schema refuses it."""
+    if "items" in schema:
+        return {**schema, "items": closed(schema["items"])}
+    if "properties" not in schema:
+        return schema
+    properties = {name: closed(field) for name, field in schema["properties"].items()}
+    return {**schema, "properties": properties, "additionalProperties": False}
+
+
+def test_manifest_fits_kuberays_own_definition(real_data):
+    with gzip.open(real_data / "kuberay-rayservice-crd.yaml.gz") as file:
+        versions = yaml.load(file, yaml.CSafeLoader)["spec"]["versions"]
+    [schema] = [v["schema"]["openAPIV3Schema"] for v in versions if v["name"] == "v1"]
+    check = jsonschema.Draft4Validator(closed(schema)).validate
+    passed = unnoticed_misspellings(load("deployments/rayservice.yaml"), check)
+    # The keys of these are free text to KubeRay, and `check_rayservice` knows ours.
+    assert {path[-2] for path in passed} <= {"labels", "nodeSelector", "rayStartParams", "limits"}
 
 
 def test_cloud_pods_can_reach_neither_the_library_nor_the_slides():

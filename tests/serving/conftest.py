@@ -45,3 +45,8 @@ def s3(tmp_path_factory):
             patch.setenv(name, value)
         with s3_server(tmp_path_factory.mktemp("s3")) if PROGRAM else nullcontext() as storage:
             yield storage
+
+
+@pytest.fixture
+def storage(s3):
+    return s3 or pytest.skip("no S3 server: put SeaweedFS's `weed` on the PATH")

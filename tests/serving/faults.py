@@ -52,12 +52,34 @@ def check_every_answer(outcomes):
         assert "Cannot reach" not in str(outcome.result)
 
 
+def patiently(condition):
+    """`eventually`, for a condition that asks a server which is getting over a fault."""
+
+    def met():
+        with contextlib.suppress(UnavailableError):
+            return condition()
+
+    return eventually(met)
+
+
+def of_each(processes, look):
+    """Pair each process with what `look` finds, leaving out those that end meanwhile."""
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            yield process, look(process)
+
+
+def survivors(processes):
+    return [p for p, state in of_each(processes, psutil.Process.status) if state != "zombie"]
+
+
 def processes_of(node):
     """A node is its raylet and all that runs under it."""
+    commands = of_each(psutil.Process().children(recursive=True), psutil.Process.cmdline)
     raylet = next(
         process
-        for process in psutil.Process().children(recursive=True)
-        if process.name() == "raylet" and f"--node_id={node}" in process.cmdline()
+        for process, words in commands
+        if f"--node_id={node}" in words and words[0].endswith("raylet")
     )
     return [raylet, *raylet.children(recursive=True)]
 

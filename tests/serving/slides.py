@@ -41,10 +41,10 @@ def is_purple(hit):
 
 
 class Places(dict):
-    """A score's last digit depends on how many windows a shard measured together."""
+    """The order of BLAS's sums follows its threads and batches, and can tip a rounded score."""
 
     def __eq__(self, other):
-        return self.keys() == other.keys() and all(abs(self[k] - other[k]) < 3e-4 for k in self)
+        return self.keys() == other.keys() and all(abs(self[k] - other[k]) < 15e-5 for k in self)
 
 
 def places(answer):

@@ -1,6 +1,5 @@
 """`cbir-ray serve` on one machine. The tests share one server, and run in order."""
 
-import contextlib
 import ipaddress
 import os
 import re
@@ -15,10 +14,17 @@ import psutil
 import pytest
 
 from cbir_ray import Client, Library, limits
-from cbir_ray.errors import UnavailableError
 from load_tests.servers import SERVE, eventually, started, under_load
 from tests.serving import agreement
-from tests.serving.faults import Reviewer, await_recovery, check_every_answer
+from tests.serving.faults import (
+    Reviewer,
+    await_recovery,
+    check_every_answer,
+    of_each,
+    patiently,
+    send,
+    survivors,
+)
 from tests.serving.slides import ODD, OPTIONS, PRIVATE, PURPLE_CELL, places, write_slides
 
 FIRST = [*PRIVATE[1:], "open-1"]
@@ -78,8 +84,8 @@ def test_server_and_library_agree(client, library, check):
 def test_nothing_listens_beyond_loopback(server):
     listening = [
         ipaddress.ip_address(connection.laddr.ip)
-        for process in server.processes()
-        for connection in process.net_connections()
+        for _, connections in of_each(server.processes(), psutil.Process.net_connections)
+        for connection in connections
         if connection.status in (psutil.CONN_LISTEN, psutil.CONN_NONE)
     ]
     assert len(listening) > 10
@@ -149,54 +155,67 @@ def test_what_another_process_removes_is_gone_at_once(client, library):
     assert places(client.query(ODD, PURPLE_CELL)) == places(library.query(ODD, PURPLE_CELL))
 
 
-def pid_of(role, server, client):
+def pids_of(role, server, client):
+    if role == "search":
+        return {replica.pid for replica in serving(client)}
     if role == "catalog":
-        return next(
-            p.pid for p in server.processes() if "ray::CatalogActor" in " ".join(p.cmdline())
-        )
-    return serving(client)[0].pid if role == "search" else client.status().cluster.pids[role]
+        titles = of_each(server.processes(), lambda process: " ".join(process.cmdline()))
+        return {process.pid for process, title in titles if "ray::CatalogActor" in title}
+    return {client.status().cluster.pids.get(role)} - {None}
+
+
+def kill(role, server, client):
+    """Kill one actor, and wait until another has taken its place."""
+    before = patiently(lambda: pids_of(role, server, client))
+    os.kill(min(before), signal.SIGKILL)
+    patiently(lambda: pids_of(role, server, client) - before)
 
 
 @pytest.mark.cluster
 @pytest.mark.parametrize("role", ["search", "feedback", "catalog", "ingress", "supervisor"])
 def test_a_killed_actor_costs_no_label_and_no_wrong_answer(server, client, library, role):
     reviewer = Reviewer(client, ODD)
+    unlabelled = client.query(ODD, PURPLE_CELL)
     with under_load(reviewer.step, clients=2, pause=0.1) as outcomes:
+        eventually(lambda: reviewer.acknowledged)
+        kill(role, server, client)
         await_recovery(outcomes)
-        os.kill(pid_of(role, server, client), signal.SIGKILL)
-        print(f"whole answers again after {await_recovery(outcomes):.1f} s")
     check_every_answer(outcomes)
     reviewer.check_nothing_lost(library.backend.archive.catalog)
     assert client.feedback(next(iter(reviewer.acknowledged))).complete
+    assert places(client.feedback(unlabelled.session)) == places(unlabelled)
 
 
 @pytest.mark.cluster
 @pytest.mark.parametrize("victim", ["worker", "jobs"])
-def test_indexing_outlives_a_killed_actor(client, folder, victim):
-    names = [f"{victim} {number}" for number in range(2)]
-    job = client.submit_index(write_slides(folder / "more", names), **OPTIONS)
+def test_indexing_outlives_a_killed_actor(server, client, folder, victim):
+    def workers():
+        return client.status().cluster.workers
 
-    def pid():
-        cluster = client.status().cluster
-        busy = [worker.pid for worker in cluster.workers if worker.state == "busy"]
-        return busy and (busy[0] if victim == "worker" else cluster.pids["jobs"])
-
-    os.kill(eventually(pid), signal.SIGKILL)
-
-    def ended():
-        with contextlib.suppress(UnavailableError):
-            return not client.job(job.id).open
-
-    eventually(ended)
-    assert client.job(job.id).state == "done"
-    assert all(client.query(name, PURPLE_CELL).complete for name in names)
+    # Stopped workers cannot finish the job before the kill.
+    client.index(write_slides(folder / "more", [f"{victim} before"]), **OPTIONS)
+    idle = eventually(lambda: all(w.state == "idle" for w in workers()) and workers())
+    stopped = [p for p in server.processes() if p.pid in {worker.pid for worker in idle}]
+    send(stopped, signal.SIGSTOP)
+    try:
+        job = client.submit_index(write_slides(folder / "more", [victim]), **OPTIONS)
+        [busy] = eventually(lambda: [w.pid for w in workers() if w.state == "busy"])
+        if victim == "worker":
+            os.kill(busy, signal.SIGKILL)
+        else:
+            kill("jobs", server, client)
+    finally:
+        send(stopped, signal.SIGCONT)
+    patiently(lambda: not client.job(job.id).open)
+    assert client.job(job.id).report.indexed == [victim]
+    assert patiently(lambda: client.query(victim, PURPLE_CELL).complete)
 
 
 def test_sigterm_ends_everything_and_leaves_nothing_at_home(server, folder):
     processes = server.processes()
     server.process.terminate()
     assert server.process.wait(120) == 0
-    assert not [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+    assert not survivors(processes)
     assert [path for path in (folder / "home").iterdir() if path.name != ".cache"] == []
 
 

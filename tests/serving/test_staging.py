@@ -25,11 +25,6 @@ class Node(StagedFiles):
         return {str(path.relative_to(self.folder)) for path in self.folder.glob("*/*")}
 
 
-@pytest.fixture
-def storage(s3):
-    return s3 or pytest.skip("no S3 server: put SeaweedFS's `weed` on the PATH")
-
-
 @pytest.fixture(params=["shared folder", "S3"])
 def settings(request, library, tmp_path):
     storage = request.getfixturevalue("storage") if request.param == "S3" else None

@@ -27,6 +27,7 @@ class Front:
         except CbirError as error:
             return await problem_response(error)(scope, receive, send)
         unsent: list[Message] = []
+        answered = False
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
@@ -40,7 +41,6 @@ class Front:
                 for part in unsent:
                     await send(part)
 
-        answered = False
         await self._app(scope, replay, send_when_whole)
         # When a replica dies with a request in hand, the proxy sends nothing more at all.
         if not answered:
