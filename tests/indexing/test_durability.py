@@ -14,6 +14,7 @@ import pytest
 
 from cbir_ray.errors import UnavailableError
 from cbir_ray.indexing.isolation import end_idle_children
+from load_tests.servers import eventually
 from tests.indexing.archive import (
     REGION,
     checked,
@@ -39,6 +40,13 @@ def one_turn(writer):
         assert lines[-1], "the writer failed"
         lines.append(writer.stdout.readline())
     return lines
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
@@ -67,8 +75,7 @@ def test_two_writers_killed_at_random_lose_nothing_that_was_acknowledged(empty, 
         else:
             assert (name in slides) == (what == "indexed")
     assert "one-kept0" in found_on_any(empty)
-    alive = psutil.wait_procs(children, timeout=1)[1]
-    assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+    assert eventually(lambda: all(map(has_ended, children)))
     assert not index(empty, *(slide.path for slide in slides.values())).indexed
     assert {slide.state for slide in empty.slides()} == {"ready"}
     assert dict(checked(empty)) == {"damaged": [], "rebuilt": [], "failures": []}

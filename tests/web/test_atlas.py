@@ -19,7 +19,8 @@ def build(library):
     library.build_atlas(points=points, patch=CELL, keep=5, name="a/b#c")
 
 
-def test_a_grid_is_labelled_by_keys_and_becomes_an_atlas(page, serve, library):
+def test_a_grid_is_labelled_by_keys_and_becomes_an_atlas(page, serve, library, monkeypatch):
+    monkeypatch.setattr("secrets.randbelow", lambda _: 1)
     page.goto(f"{serve(library)}#view=atlas&slide=first")
     button(page, "New grid…").click()
     page.get_by_label("Step").fill("128")

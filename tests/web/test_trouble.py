@@ -139,3 +139,15 @@ def test_a_peers_hit_is_pictured_and_says_where_it_is_kept(page, serve, library)
     cards(page).first.locator("img").click()
     expect(page.locator("#notices")).to_have_text("This hit is in theirs, which is kept at north.")
     expect(page.locator("#caption strong")).to_have_text("first")
+
+
+def test_nothing_can_be_started_before_the_slides_have_come(page, serve, library):
+    held = []
+    page.route("**/v1/slides", lambda route: held.append(route))
+    with page.expect_request("**/v1/slides"):
+        page.goto(serve(library))
+    page.locator("#help").click(force=True)
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    page.unroute("**/v1/slides")
+    button(page, "Keys").click()
+    expect(page.get_by_role("dialog")).to_be_visible()

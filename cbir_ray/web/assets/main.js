@@ -12,6 +12,12 @@ import "./stage/scale_bar.js";
 import "./stage/toolbar.js";
 import "./atlas/view.js";
 import { followAddress } from "./address.js";
+import { byId } from "./base/dom.js";
+import { state, watch } from "./base/state.js";
 import { loadSlides } from "./slide_list.js";
 
+// Every control counts on the list of slides, and the address would undo what one had started.
+watch(["slides"], () => {
+  for (const part of ["masthead", "search"]) byId(part).inert = !state.slides;
+});
 loadSlides().then(followAddress);

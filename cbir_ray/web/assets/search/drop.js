@@ -1,12 +1,13 @@
 // Files that are dropped or pasted anywhere on the page.
 
+import { state } from "../base/state.js";
 import { ANNOTATIONS, importAnnotations } from "./import.js";
 import { searchWithImage } from "./upload.js";
 
 function take(event, [file]) {
   if (!file) return;
   event.preventDefault();
-  if (document.querySelector("dialog[open]")) return;
+  if (!state.slides || document.querySelector("dialog[open]")) return;
   const annotations = ANNOTATIONS.some((ending) => file.name.toLowerCase().endsWith(ending));
   (annotations ? importAnnotations : searchWithImage)(file);
 }
