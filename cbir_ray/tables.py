@@ -65,6 +65,9 @@ def read_table(source: Path | bytes, required: Sequence[str], name: str = "The t
         rows = [_row(name, above + reader.line_num, columns, cells, marks) for cells in reader]
     except csv.Error as error:
         raise InvalidError(f"{name} is not a CSV table: {error}.") from None
+    # Semicolons come from places where 15.000 is fifteen thousand.
+    if separator == ";" and not marks:
+        marks.update(".,")
     if not rows or rows[-1].cells:
         start = rows[-2].line + 1 if len(rows) > 1 else above + 2
         raise InvalidError(f"{name}, line {start}: a quotation mark is never closed.")
@@ -93,7 +96,8 @@ def read_text(source: Path | bytes, name: str) -> str:
     """Decode a text file as Windows, Excel or anything else saves it. Errors call it `name`."""
     from bs4 import UnicodeDammit
 
-    text = UnicodeDammit(read_bytes(source, name), user_encodings=_ENCODINGS).unicode_markup
+    data = read_bytes(source, name)
+    text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup if data else ""
     if text is None or "\0" in text:
         raise UnsupportedError(f"{name} is not text. Save it as text or 'CSV UTF-8'.")
     return text

@@ -65,11 +65,16 @@ def test_an_unclear_table_gets_its_cause(text, cause):
         ("2,5", "15.000", 15000),
         ("2,5", "1,234", 1.234),
         ("2.5", "1,234", 1234),
-        ("2", "1.008", 1.008),
     ],
 )
 def test_the_other_numbers_settle_what_a_mark_means(other, cell, number):
     assert parsed(f"slide;x;label\na;{cell};b\na;{other};b\n".encode())[0][1] == number
+
+
+def test_with_no_other_number_a_point_is_decimal_only_between_commas():
+    assert parsed(b"slide,x,label\na,15.000,b\n")[0][1] == 15
+    with pytest.raises(InvalidError, match=r"line 2: .* ambiguous: write 15000 or 15.0000"):
+        parsed(b"slide;x;label\na;15.000;b\n")
 
 
 def test_a_workbook_is_not_a_table():

@@ -2,6 +2,7 @@
 
 import io
 import re
+import unicodedata
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -132,10 +133,15 @@ def _lookup(name: str, slides: Mapping[str, SlideRecord]) -> str | None:
     found = [
         slide.id
         for slide in slides.values()
-        for path in [PurePath(slide.path.casefold())]
-        if name.casefold() in (slide.id.casefold(), path.name, path.stem)
+        for path in [PurePath(_folded(slide.path))]
+        if _folded(name) in (_folded(slide.id), path.name, path.stem)
     ]
     return found[0] if len(found) == 1 else None
+
+
+def _folded(name: str) -> str:
+    """A Mac writes accents as separate characters."""
+    return unicodedata.normalize("NFC", name.casefold())
 
 
 def _find(owner: str | None, source: str, slides: Mapping[str, SlideRecord]) -> SlideRecord:

@@ -118,3 +118,8 @@ def test_any_bytes_give_shapes_or_a_message(slides, kind, data):
     except InvalidError:
         return
     assert all(shape.slide == "k7" for shape in shapes)
+
+
+def test_a_file_from_a_mac_finds_a_slide_with_an_accent(slides):
+    renamed = {"r\u00e9nal": slides["k7"].model_copy(update={"id": "r\u00e9nal"})}
+    assert read_annotations("re\u0301nal.geojson", POINT, renamed)[0].slide == "r\u00e9nal"
