@@ -7,6 +7,7 @@ from typing import Any
 
 from cbir_ray.calls.endpoint import Caller, Endpoint, parse
 from cbir_ray.calls.search import RegionLike, build_query
+from cbir_ray.errors import UnavailableError
 from cbir_ray.models.base import Nothing
 from cbir_ray.models.jobs import Job, JobList, JobRequest
 from cbir_ray.models.slides import in_full
@@ -15,6 +16,9 @@ SUBMIT = Endpoint("POST", "/v1/jobs", JobRequest, Job, "jobs:submit")
 JOBS = Endpoint("GET", "/v1/jobs", Nothing, JobList, "jobs:listing")
 JOB = Endpoint("GET", "/v1/jobs/{job}", Nothing, Job, "jobs:show")
 CANCEL_JOB = Endpoint("DELETE", "/v1/jobs/{job}", Nothing, Job, "jobs:cancel")
+
+_MOST_REFUSALS = 120
+"""About a minute of them in a row."""
 
 
 class JobCalls(Caller):
@@ -43,12 +47,16 @@ class JobCalls(Caller):
         return self.call(CANCEL_JOB, Nothing(), job=job)
 
     def wait(self, job: Job, watch: Callable[[Job], None] = lambda _: None) -> Job:
-        """Follow a job to its end, and raise its error if it failed."""
-        pause = 0.01
+        """Follow a job to its end, through a restart of the server. Raise its error if it fails."""
+        pause, refusals = 0.01, 0
         while job.open:
             watch(job)
             time.sleep(pause := min(pause * 2, 0.5))
-            job = self.job(job.id)
+            try:
+                job, refusals = self.job(job.id), 0
+            except UnavailableError:
+                if (refusals := refusals + 1) > _MOST_REFUSALS:
+                    raise
         if job.error:
             raise job.error.as_error()
         return job
