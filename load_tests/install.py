@@ -3,7 +3,7 @@
     python -m load_tests.install [wheel] [git]
 
 The wheel is built from the working tree, and the git URL gives the last commit. Dependencies are
-the newest that `pyproject.toml` allows, as a user would get them.
+the newest that `pyproject.toml` allows, as a user would get them. `UV_PYTHON` picks the Python.
 """
 
 import argparse
