@@ -16,6 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from cbir_ray import Library
 from cbir_ray.evaluation.curves import class_mean
@@ -51,13 +52,14 @@ def indexed(folder: Path, sources: list[Source], suite: Suite, parts=()) -> Libr
 def review(library: Library, suite: Suite, query: Marked) -> list[float]:
     judge, precisions = Judge(suite, query), []
     answer = library.query(**request(suite, query))
-    for _ in range(3):
+    while True:
         assert answer.complete, answer.missing
         right, precision = judge.precision_at_10(marked(answer.hits))
         precisions.append(precision)
+        if len(precisions) == 3:
+            return precisions
         labels = {hit.id: bool(mark) for hit, mark in zip(answer.hits, right, strict=True)}
         answer = library.feedback(answer.session, labels)
-    return precisions
 
 
 def compare(suite: Suite, scratch: Path, per_class: int) -> np.ndarray:
@@ -74,6 +76,8 @@ def compare(suite: Suite, scratch: Path, per_class: int) -> np.ndarray:
             peer = Peer(name="other", url=url, private_queries=True, deadline_seconds=120)
             archive = with_peers(half.backend.archive, [peer], Timings())
             half.backend = replace(half.backend, archive=archive, sessions=SessionModels(archive))
+        # Searches are too small to share among threads, and two libraries take turns.
+        stack.enter_context(threadpool_limits(1))
         pages = [
             [review(library, suite, query) for library in (whole, halves[side[query.slide]])]
             for query in queries

@@ -1,11 +1,11 @@
 """The models of the sessions in use. Everything here can be made again from the catalog."""
 
 import threading
-import time
-from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from cachetools import TTLCache
 
 from cbir_ray.errors import NotFoundError
 from cbir_ray.models.search import Answer
@@ -24,7 +24,6 @@ _IDLE_SECONDS = 1800
 class _Held:
     session: SessionRecord
     search: "Search"
-    used: float = field(default_factory=time.monotonic)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -33,7 +32,7 @@ class SessionModels:
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self._held: OrderedDict[str, _Held] = OrderedDict()
+        self._held: TTLCache[str, _Held] = TTLCache(_MOST_HELD, _IDLE_SECONDS)
         self._lock = threading.Lock()
 
     def open(self, session: SessionRecord, search: "Search") -> None:
@@ -79,22 +78,20 @@ class SessionModels:
     def _get(self, session: str) -> _Held:
         from cbir_ray.service.searches import search_for
 
-        held = self._held.get(session)
+        held = self._find(session)
         if held is None:
             record, _ = self._archive.catalog.session(session)
-            held = self._held.get(record.id) or _Held(record, search_for(record))
+            held = self._find(record.id) or _Held(record, search_for(record))
         self._touch(held)
         return held
 
+    def _find(self, session: str) -> _Held | None:
+        with self._lock:
+            return self._held.get(session)
+
     def _touch(self, held: _Held) -> None:
         with self._lock:
-            held.used = time.monotonic()
             self._held[held.session.id] = held
-            self._held.move_to_end(held.session.id)
-            while len(self._held) > _MOST_HELD or (
-                next(iter(self._held.values())).used < held.used - _IDLE_SECONDS
-            ):
-                self._held.popitem(last=False)
 
     def _store(
         self, session: SessionRecord, labels: Sequence[Label], author: str | None

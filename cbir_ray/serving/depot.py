@@ -12,8 +12,9 @@ from typing import Any
 
 from fsspec.implementations.local import LocalFileSystem
 
-from cbir_ray.errors import ForbiddenError
+from cbir_ray.errors import CbirError, ForbiddenError
 from cbir_ray.models.status import Site
+from cbir_ray.serving.parcels import wrap
 from cbir_ray.serving.remote import singleton
 from cbir_ray.serving.settings import Settings, Storage
 from cbir_ray.slides import buckets
@@ -51,6 +52,13 @@ class Depot:
         self._indexing = {**self._indexing, group: slides}
         if not slides:
             del self._indexing[group]
+
+    def answer(self, method: str, about: object, site: Site) -> bytes:
+        """Call a method for another node, and wrap its result and its error."""
+        try:
+            return wrap(getattr(self, method)(about, site), None)
+        except CbirError as error:
+            return wrap(None, error)
 
     def offer(self, name: str, site: Site) -> str | Path:
         """Return an index file's place in the storage, or else its path in the shared folder."""

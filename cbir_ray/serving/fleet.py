@@ -1,9 +1,9 @@
 """Keeps the right search actors alive: shards for the library's size, replicas for its load."""
 
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from itertools import count
+from time import monotonic, time_ns
 
 from cbir_ray.models.status import Node
 from cbir_ray.serving import sites
@@ -25,7 +25,7 @@ class Fleet:
         self._target: Split | None = None
         self._past_cache: Counter[str] = Counter()
         # From the clock, so that they still grow after the supervisor is restarted.
-        self._numbers = count(time.time_ns())
+        self._numbers = count(time_ns())
         self.replicas: list[Replica] = []
         self.layout: Layout | None = None
 
@@ -85,14 +85,14 @@ class Fleet:
                     spare.release()
 
     def _stuck(self, replica: Replica) -> bool:
-        waited = time.monotonic() - replica.created
+        waited = monotonic() - replica.created
         return not replica.process and waited > self._settings.silence_seconds
 
     def _scale(self, part: Part) -> None:
         replicas = self._of(part)
         load = Load(*map(sum, zip(*(replica.load for replica in replicas), strict=True)))
         in_cloud = sum(replica.site == "cloud" for replica in replicas)
-        change = self._scalers[part].decide(time.monotonic(), load, len(replicas), in_cloud)
+        change = self._scalers[part].decide(monotonic(), load, len(replicas), in_cloud)
         if change is Change.RELEASE:
             # The cloud goes first, and the one kept is the first that served on-prem.
             order = sorted(replicas, key=lambda r: (r.site != "onprem", not r.serving, r.created))

@@ -12,6 +12,7 @@ from ray.exceptions import RayError, RayTaskError
 
 from cbir_ray.models import status
 from cbir_ray.serving import sites
+from cbir_ray.serving.parcels import wrap
 from cbir_ray.serving.remote import actor_class
 from cbir_ray.serving.settings import Settings
 from cbir_ray.serving.worker_actor import WorkerActor
@@ -139,7 +140,8 @@ class Pool:
             async with asyncio.timeout(settings.deadline_seconds if worker.node else None):
                 node, pid = await worker.actor.locate.remote()
             async with asyncio.timeout(settings.deadline_seconds):
-                await worker.actor.prepare.remote(self._files_for(node), settings.cache_mb * 2**20)
+                files = self._files_for(node)
+                await worker.actor.prepare.remote(wrap(files, settings.cache_mb * 2**20))
             worker.node, worker.pid = node, pid
             while True:
                 async with asyncio.timeout(settings.scale_down_seconds):
@@ -180,7 +182,7 @@ class Pool:
 
     async def _attend(self, worker: _Worker, task: _Task, threads: int) -> list[Any]:
         """Wait for a task, and raise `TimeoutError` if it is cancelled or hangs."""
-        done, result = worker.actor.run.options(num_returns=2).remote(task.work, threads)
+        done, result = worker.actor.run.options(num_returns=2).remote(task.work, wrap(threads))
         ended, moved_at = asyncio.ensure_future(done), time.monotonic()
         try:
             while not (await asyncio.wait([ended], timeout=_CHECK_SECONDS))[0]:

@@ -12,6 +12,7 @@ from ray.exceptions import RayError, RayTaskError
 from cbir_ray.models import status
 from cbir_ray.serving import search_actor
 from cbir_ray.serving.layout import Part, Route
+from cbir_ray.serving.parcels import wrap
 from cbir_ray.serving.remote import actor_class, log
 from cbir_ray.serving.scaling import Load
 from cbir_ray.serving.search_actor import Health, SearchActor, Stamp
@@ -95,7 +96,7 @@ class Replica:
             self.process = process = await self._actor.locate.remote()
             files, cache_bytes = files_for(process.node), self._settings.cache_mb * 2**20
             async with asyncio.timeout(self._settings.deadline_seconds):
-                await self._actor.prepare.remote(files, cache_bytes)
+                await self._actor.prepare.remote(wrap(files, cache_bytes))
             stocking = asyncio.create_task(self._keep_stocked())
             await self._watch()
         except (RayError, TimeoutError) as error:
@@ -110,7 +111,7 @@ class Replica:
         while True:
             if self.wanted and self.held != (stamp := _stamp(*self.wanted)):
                 try:
-                    await self._actor.hold.remote(*self.wanted)
+                    await self._actor.hold.remote(wrap(*self.wanted))
                     self.held, self.problem = stamp, None
                 except RayTaskError as error:
                     self.problem = str(error.cause)

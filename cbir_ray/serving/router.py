@@ -16,6 +16,7 @@ from cbir_ray.errors import CbirError, UnavailableError
 from cbir_ray.models.search import Missing
 from cbir_ray.service.backend import Gathered, T, Work
 from cbir_ray.serving.layout import Layout, Part, Route, cut
+from cbir_ray.serving.parcels import unwrap, wrap
 from cbir_ray.serving.search_actor import Refusal, Stamp
 from cbir_ray.serving.settings import Settings
 from cbir_ray.serving.supervisor import Follower
@@ -47,6 +48,10 @@ class _Call:
     reply: Any = None
     tried: set[str] = field(default_factory=set)
     busy: bool = False
+
+    @property
+    def parcel(self) -> bytes:
+        return wrap(self.stamp, self.work, self.movable)
 
 
 class Router:
@@ -156,7 +161,7 @@ class Router:
                 )
                 self._in_hand[call.route.id] += 1
             call.tried.add(call.route.id)
-            call.reply = call.route.actor.run.remote(call.stamp, call.work, call.movable)
+            call.reply = call.route.actor.run.remote(call.parcel)
 
     def _settle(self, call: _Call) -> None:
         if call.route:
@@ -181,11 +186,10 @@ class Router:
                 if reply is Refusal.RESHARDED:
                     raise _ReshardedError
                 if reply is Refusal.BEHIND:
-                    arguments = call.stamp, call.work, call.movable, call.slides
-                    call.reply = route.actor.run.remote(*arguments)
+                    call.reply = route.actor.run.remote(call.parcel, wrap(call.slides))
                     continue
                 if reply is not Refusal.BUSY:
-                    return reply
+                    return unwrap(reply)[0]
                 call.busy = True
             self._send_elsewhere(call)
         if self._layout and self._layout.epoch != call.stamp.epoch:

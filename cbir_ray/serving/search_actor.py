@@ -8,6 +8,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cbir_ray.serving import sites
+from cbir_ray.serving.parcels import takes_parcels, wrap
 from cbir_ray.serving.scaling import Load
 from cbir_ray.store.files import IndexFiles
 from cbir_ray.store.records import Snapshot
@@ -58,20 +59,23 @@ class SearchActor:
     def locate(self) -> sites.Process:
         return sites.this_process()
 
+    @takes_parcels
     def prepare(self, files: IndexFiles, cache_bytes: int) -> None:
         from cbir_ray.search.shard import Shard
 
         self._files, self._shard = files, Shard(files, cache_bytes)
 
+    @takes_parcels
     def hold(self, epoch: int, slides: Snapshot) -> None:
         """Stage and load the shard's slides, and get ready to search them at full speed."""
         self._sync(epoch, slides)
         self._shard.warm()
         self._files.tidy()
 
+    @takes_parcels
     def run(
         self, stamp: Stamp, work: "Work[Any]", movable: bool, slides: Snapshot | None = None
-    ) -> Any:
+    ) -> bytes | Refusal:
         if len(self._calls) >= _IN_HAND:
             return Refusal.BUSY
         if slides is not None:
@@ -82,7 +86,7 @@ class SearchActor:
             if stamp.epoch != self._epoch:
                 return Refusal.RESHARDED
             result = work(self._shard)
-        return result if stamp.epoch == self._epoch else Refusal.RESHARDED
+        return wrap(result) if stamp.epoch == self._epoch else Refusal.RESHARDED
 
     def health(self) -> Health:
         with self._counting:

@@ -12,6 +12,7 @@ from filelock import FileLock
 from cbir_ray.errors import UnavailableError
 from cbir_ray.models.status import Site
 from cbir_ray.serving.depot import opened
+from cbir_ray.serving.parcels import unwrap
 from cbir_ray.serving.remote import reaching
 from cbir_ray.serving.settings import Settings
 from cbir_ray.store.files import IndexFiles
@@ -61,8 +62,14 @@ class StagedFiles(IndexFiles):
                 self.remove(name)
 
     def _ask(self, method: str, about: object) -> Any:
+        result, error = unwrap(self._answer(method, about))
+        if error:
+            raise error
+        return result
+
+    def _answer(self, method: str, about: object) -> Any:
         with reaching("depot"):
-            asked = getattr(self._depot, method).remote(about, self._site)
+            asked = self._depot.answer.remote(method, about, self._site)
             return ray.get(asked, timeout=_UPLOAD_SECONDS)
 
     def _stage(self, name: str, source: str | Path) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cbir_ray import limits
 from cbir_ray.serving import sites
+from cbir_ray.serving.parcels import takes_parcels
 from cbir_ray.store.files import IndexFiles
 
 if TYPE_CHECKING:
@@ -34,12 +35,14 @@ class WorkerActor:
     def locate(self) -> sites.Process:
         return sites.this_process()
 
+    @takes_parcels
     def prepare(self, files: IndexFiles, cache_bytes: int) -> None:
         from cbir_ray.search.shard import Shard
 
         self._files, self._shard = files, Shard(files, cache_bytes)
         files.tidy()
 
+    @takes_parcels
     def run(self, task: Callable[[Bench], Any], threads: int) -> tuple[None, Any]:
         """Return two objects, so that the pool can wait for the first and pass the second on."""
         # Workers reserve no on-prem cores: they take the time that searches leave. On Linux this

@@ -16,6 +16,7 @@ from cbir_ray.errors import DamagedError, UnavailableError
 from cbir_ray.indexing.batch import Batch, Encoded, Progress, encode_batch
 from cbir_ray.service.backend import T, Task, Work
 from cbir_ray.serving.depot import find_depot
+from cbir_ray.serving.parcels import wrap
 from cbir_ray.serving.pool import Ticket
 from cbir_ray.serving.remote import reaching
 from cbir_ray.serving.settings import Settings
@@ -120,7 +121,8 @@ class RayWorkers:
                 while line and len(sent) < window:
                     left, piece = len(line) + len(sent), pieces[number := line.popleft()]
                     ticket = Ticket(group, number, piece.slides, piece.movable, bool(watch), left)
-                    sent[self._supervisor.run_task.remote(ticket, [ray.put(piece.work)])] = number
+                    work = ray.put(wrap(piece.work))
+                    sent[self._supervisor.run_task.remote(ticket, [work])] = number
                 for reply in ray.wait(list(sent), timeout=_GLANCE_SECONDS)[0]:
                     attempts[number := sent.pop(reply)] += 1
                     try:

@@ -15,7 +15,7 @@ from load_tests.servers import eventually
 PROGRAM = shutil.which("weed")
 CREDENTIALS = {
     "AWS_ACCESS_KEY_ID": "test-key",
-    "AWS_SECRET_ACCESS_KEY": "test-secret",
+    "AWS_SECRET_ACCESS_KEY": "test-password",
     "AWS_DEFAULT_REGION": "us-east-1",
     "AWS_EC2_METADATA_DISABLED": "true",
 }
@@ -24,7 +24,7 @@ CREDENTIALS = {
 @contextlib.contextmanager
 def s3_server(folder):
     """Give the storage settings for a new bucket. `CREDENTIALS` have to be in the environment."""
-    key = {"accessKey": "test-key", "secretKey": "test-secret"}
+    key = {"accessKey": "test-key", "secretKey": "test-password"}
     identity = {"name": "test", "credentials": [key], "actions": ["Admin", "Read", "Write", "List"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     names = [

@@ -75,7 +75,9 @@ def client(server):
         yield client
 
 
-@pytest.mark.parametrize("check", ["check_lookups", "check_searches", "check_mistakes"])
+@pytest.mark.parametrize(
+    "check", ["check_lookups", "check_searches", "check_long_work", "check_mistakes"]
+)
 def test_server_and_library_agree(client, library, check):
     assert {slide.id for slide in client.slides()} == set(FIRST)
     getattr(agreement, check)(client, library)
@@ -141,7 +143,7 @@ def test_size_adds_shards_and_the_hits_stay_the_same(client, library, folder, ad
     for outcome in outcomes:
         assert len(outcome.result.hits) == 20
         assert all("Indexing has not finished" in gap.reason for gap in outcome.result.missing)
-    agreement.check_searches(client, library, scan=False)
+    agreement.check_searches(client, library, slow=False)
 
 
 def test_what_another_process_removes_is_gone_at_once(client, library):

@@ -17,9 +17,9 @@ class Node(StagedFiles):
         super().__init__(settings, site, Depot(settings))
         self.asked = []
 
-    def _ask(self, method, about):
+    def _answer(self, method, about):
         self.asked.append(method)
-        return getattr(self._depot, method)(about, self._site)
+        return self._depot.answer(method, about, self._site)
 
     def copies(self):
         return {str(path.relative_to(self.folder)) for path in self.folder.glob("*/*")}
