@@ -66,12 +66,15 @@ class Reader:
 
     def follow(self, language, text):
         if language == "python":
-            exec(self.filled_in(text), self.variables)
+            code = compile(self.filled_in(text), "example", "exec")
+            if not self.leads_elsewhere(self.filled_in(text)):
+                exec(code, self.variables)
         elif language == "sh":
             for program, *words in commands(self.filled_in(text)):
                 if program == "cbir-ray":
                     self.cbir_ray(words)
-                elif program == "curl" and any(word.startswith(self.url) for word in words):
+                elif program == "curl" and self.url in (line := " ".join(words)):
+                    assert not self.leads_elsewhere(line)
                     self.curl(words)
         elif language == "yaml":
             Path("settings.yaml").write_text(text)
@@ -87,8 +90,11 @@ class Reader:
         text = SERVER.sub(self.url, text).replace("~/slides", self.slides)
         return re.sub(r"\bHIT\b", lambda _: next(self.hits), text.replace("SESSION", self.session))
 
+    def leads_elsewhere(self, text):
+        return "://" in text.replace(self.url, "")
+
     def cbir_ray(self, words):
-        elsewhere = any("://" in word and word != self.url for word in words)
+        elsewhere = self.leads_elsewhere(" ".join(words))
         if words[0] in ("serve", "demo", "evaluate") or "--encoder" in words or elsewhere:
             command = typer.main.get_command(app)
             while hasattr(command, "commands"):
