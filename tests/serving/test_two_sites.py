@@ -62,6 +62,7 @@ def settings(folder, library, s3):
         # Any steady trickle of queries fills every replica, however fast the machine is.
         replica_load=0.003,
         cloud_workers=1,
+        scale_down_seconds=3,
     )
 
 
@@ -274,22 +275,35 @@ def test_waiting_requests_add_an_ingress_and_feedback_reaches_the_partner(front,
     assert {hit.peer for hit in again.hits} == {"partner"}
 
 
-def test_a_backlog_recruits_the_cloud_within_the_residency_rule(client, library, settings, folder):
+def test_a_backlog_recruits_the_cloud_within_the_residency_rule(
+    server, client, library, settings, folder
+):
     def scan(source):
         return source.submit_query("open-0", PURPLE_CELL, method="gabor", within={"cloud": ["yes"]})
 
-    def cloud_tasks():
-        return client.status().cluster.finished_tasks.get("cloud", 0)
+    stopped = set()
 
-    with under_load(lambda: client.wait(scan(client)), clients=2) as outcomes:
-        eventually(cloud_tasks)
-        cloud_nodes = nodes(client, "cloud")
+    def cloud_tasks():
+        """Stopped, the three on-prem workers leave a backlog however quickly they would scan."""
+        cluster = client.status().cluster
+        pids = {w.pid for w in cluster.workers if w.site == "onprem" and w.state == "busy"}
+        stopped.update(process for process in server.processes() if process.pid in pids)
+        send(stopped, signal.SIGSTOP)
+        return cluster.finished_tasks.get("cloud", 0)
+
+    with under_load(lambda: client.wait(scan(client)), clients=4) as outcomes:
+        try:
+            eventually(cloud_tasks)
+            cloud_nodes = nodes(client, "cloud")
+        finally:
+            send(stopped, signal.SIGCONT)
     report = client.index(write_slides(folder / "more", ["open-new", "secret-new"]), **OPTIONS)
     assert client.query("secret-new", PURPLE_CELL).complete
     check_residency(library, settings, cloud_nodes)
     assert report.indexed == ["open-new", "secret-new"]
-    assert places(outcomes[0].result.answer)
-    assert all(outcome.result.answer.hits for outcome in outcomes)
+    first = places(outcomes[0].result.answer)
+    assert first
+    assert all(places(outcome.result.answer) == first for outcome in outcomes)
     eventually(lambda: not client.status().cluster.workers and not nodes(client, "cloud"))
 
 
