@@ -16,7 +16,7 @@ export HOME="$XDG_CACHE_HOME/cbir-ray/node"
 mkdir -p "$HOME"
 echo '{}' > "$HOME/ray_bootstrap_config.yaml"
 export RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=disabled://
-export RAY_worker_niceness=0
+export RAY_worker_niceness=0 PYTHONWARNINGS=ignore::DeprecationWarning
 
 if [ "$address" = head ]; then
     export RAY_health_check_period_ms=1000 RAY_health_check_timeout_ms=2000

@@ -39,7 +39,7 @@ def index(
     buckets = Buckets(archive.files.folder.parent, roots, lambda name: progress(0, name))
     sources, unusable = find_sources(map(in_full, request.paths), roots, buckets)
     plan = make_plan(archive.catalog.snapshot(), sources, request)
-    plan.failures[:0] = [failure(path, error) for path, error in unusable]
+    plan.failures[:0] = [failure(buckets.name_of(path), error) for path, error in unusable]
     return carry_out(archive, plan, request.encoder, progress)
 
 

@@ -29,7 +29,8 @@ def opened(url: str, **options: Any) -> Iterator[tuple[Any, str]]:
     except CbirError:
         raise
     except Exception as error:  # Each of fsspec's clients has errors of its own.
-        raise UnavailableError(f"Cannot use the storage {url}: {error}.") from None
+        cause = str(error).rstrip(".")
+        raise UnavailableError(f"Cannot use the storage {url}: {cause}.") from None
 
 
 def is_under(url: str, roots: Sequence[str | Path]) -> bool:
@@ -58,8 +59,14 @@ class Buckets:
         """Where the copy of a URL belongs. A path is itself."""
         return self._folder / _key(str(name)) if str(name).startswith(S3) else Path(name)
 
+    def name_of(self, path: Path) -> str:
+        """The URL that a copy is of. Any other path is itself."""
+        return str(path).replace(f"{self._folder}/", S3, 1)
+
     def fetch(self, path: Path) -> None:
         """If a path is that of a copy, bring the slide, manifest or folder there up to date."""
+        if path == self._folder:
+            raise NotFoundError(f"{S3} names no bucket.")
         if not (key := self._key_of(path)):
             return
         suffix = path.suffix.lower()

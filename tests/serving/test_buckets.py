@@ -72,8 +72,8 @@ def test_a_local_manifest_lists_urls_and_a_missing_one_fails_alone(library, buck
     (tmp_path / "list.csv").write_text(f"path\n{bucket}/open-far.png\n{bucket}/open\n", "utf-8")
     report = library.index(tmp_path / "list.csv", mpp=0.5, **OPTIONS)
     assert report.indexed == ["open-far"]
-    assert [(f.cause, f.message) for f in report.failures] == [
-        ("missing", f"There is nothing at {bucket}/open.")
+    assert [(f.path, f.cause, f.message) for f in report.failures] == [
+        (f"{bucket}/open", "missing", f"There is nothing at {bucket}/open.")
     ]
     assert copies(library).keys() == {"open-far.png"}
 
