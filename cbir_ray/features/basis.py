@@ -67,6 +67,15 @@ class Basis:
         low, high = np.split(levels, 2, axis=2)
         return np.asarray(low | high << 4)
 
+    def reduce(self, values: Floats) -> Floats:
+        """Turn rows of the encoder's values, groups side by side, into unrounded stored values."""
+        parts, start = [], 0
+        for name in self.recipe.names:
+            mean = self.arrays[f"{name}.mean"]
+            parts.append((values[:, start : start + len(mean)] - mean) @ self.arrays[f"{name}.reduce"])
+            start += len(mean)
+        return np.concatenate(parts, axis=1)
+
     def restore(self, pooled: Floats) -> Floats:
         """Turn pooled stored values back into the encoder's own, groups side by side."""
         parts, start = [], 0

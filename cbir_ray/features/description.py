@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from cbir_ray.arrays import Floats, Pixels
@@ -10,6 +11,9 @@ from cbir_ray.features.encoders.encoder import Encoder, on_cell_grid
 from cbir_ray.features.recipe import CELL, RINGS, Recipe
 from cbir_ray.features.rings import ring_map
 from cbir_ray.models.base import Profile
+
+TYPICAL_CELLS = {"tissue": 7.8, "blood": 6.0}
+"""The side of a middling window of the ladder, and that of every leukocyte's window."""
 
 GRID = 2 * RINGS
 """A window cut into this many parts a side has each part in exactly one ring."""
@@ -50,15 +54,32 @@ def encoded_size(width: float, height: float, cells: float) -> tuple[int, int]:
     return max(1, round(cells * CELL * stretch)), max(1, round(cells * CELL / stretch))
 
 
-def parts_of_image(encoder: Encoder, recipe: Recipe, pixels: Pixels) -> Floats:
-    """Encode a picture alone, with its mirror image for surroundings, and pool its parts."""
-    height, width = pixels.shape[:2]
-    padding = [(_MARGIN, _MARGIN + -length % (2 * CELL)) for length in (height, width)]
-    padded = np.pad(pixels, [*padding, (0, 0)], mode="symmetric")
+def parts_of_image(encoder: Encoder, recipe: Recipe, pixels: Pixels, cells: float) -> Floats:
+    """Pool a picture's parts as a window of so many cells, the same whichever way up it is."""
+    sized = resized(pixels, encoded_size(*pixels.shape[1::-1], cells))
+    grids = [
+        np.rot90(_parts(encoder, recipe, np.rot90(sized, turns)), -turns) for turns in range(4)
+    ]
+    return np.asarray(np.mean(grids, axis=0).reshape(GRID * GRID, -1))
+
+
+def resized(pixels: Pixels, size: tuple[int, int]) -> Pixels:
+    how = cv2.INTER_AREA if size[0] < pixels.shape[1] else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(pixels, size, interpolation=how), np.uint8)
+
+
+def surrounded(pixels: Pixels) -> Pixels:
+    """A picture as the encoder gets it when it is alone: with its mirror image round it."""
+    padding = [(_MARGIN, _MARGIN + -length % (2 * CELL)) for length in pixels.shape[:2]]
+    return np.ascontiguousarray(np.pad(pixels, [*padding, (0, 0)], mode="symmetric"))
+
+
+def _parts(encoder: Encoder, recipe: Recipe, pixels: Pixels) -> Floats:
+    (height, width), padded = pixels.shape[:2], surrounded(pixels)
     maps = encoder.encode(padded, recipe.names)
     cells = np.concatenate([on_cell_grid(maps[name], padded) for name in recipe.names], axis=2)
     rows = np.tensordot(_shares(height, len(cells)), cells, axes=1)
-    return np.asarray(_shares(width, cells.shape[1]) @ rows).reshape(GRID * GRID, -1)
+    return np.asarray(_shares(width, cells.shape[1]) @ rows)
 
 
 def _shares(length: int, cells: int) -> Floats:

@@ -70,7 +70,7 @@ def _tissue(encoder: str) -> tuple[Group, ...]:
 def _blood(encoder: str) -> tuple[Group, ...]:
     if encoder == COLOUR_TEXTURE:
         return Group("texture", 88, 1, 1), Group("colour", 40, 0.8, 1)
-    histograms = Group("colour", 24, 0.5, 0.5), Group("texture", 16, 0.3, 0.7)
+    histograms = Group("colour", 20, 0.3, 0.3), Group("texture", 12, 0.2, 0.2)
     if encoder == DEFAULT:
-        return Group("detail", 56, 1, 0.7), Group("structure", 32, 0.5, 1), *histograms
-    return Group("network", 88, 1, 1), *histograms
+        return Group("detail", 56, 1, 1), Group("structure", 40, 0.7, 0.7), *histograms
+    return Group("network", 96, 1, 1), *histograms

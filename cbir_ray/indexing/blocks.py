@@ -5,20 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_ray.arrays import Bools, Ints, Pixels
+from cbir_ray.arrays import Bools, Doubles, Ints, Pixels
+from cbir_ray.features.description import TYPICAL_CELLS
 from cbir_ray.features.pooling import TILE
 from cbir_ray.features.recipe import CELL
-from cbir_ray.models.base import Profile, Region
+from cbir_ray.models.base import Region
 from cbir_ray.slides import Mask, Slide
 from cbir_ray.store.maps import cell_counts
 
 MARGIN = 2
 """Cells round a block that are encoded and thrown away, so that its edges see their neighbours."""
 
-_SIDE = {"tissue": 32, "blood": 16}
-"""In cells. Leukocytes are sparse, and smaller blocks waste less on the red cells round them."""
-
-_REACH = {"tissue": 0, "blood": 3}
+_SIDE = 32
 _CONTEXT = 5
 
 
@@ -44,17 +42,24 @@ class Block(NamedTuple):
         return _touch(mask, self.scale, columns, rows, TILE, _CONTEXT)
 
 
-def blocks_of(slide: Slide, mask: Mask, scales: list[float], profile: Profile) -> Iterator[Block]:
-    side = _SIDE[profile]
+def blocks_of(slide: Slide, mask: Mask, scales: list[float]) -> Iterator[Block]:
     for level, scale in enumerate(scales):
         # The network's coarsest stride is two cells.
         rows, columns = (n + n % 2 for n in cell_counts(slide.width, slide.height, scale))
-        starts = np.arange(0, columns, side)
-        for row in range(0, rows, side):
-            (live,) = _touch(mask, scale, starts, np.array([row]), side, _REACH[profile])
+        starts = np.arange(0, columns, _SIDE)
+        for row in range(0, rows, _SIDE):
+            (live,) = _touch(mask, scale, starts, np.array([row]), _SIDE, 0)
             for column in starts[live].tolist():
-                size = min(side, columns - column), min(side, rows - row)
+                size = min(_SIDE, columns - column), min(_SIDE, rows - row)
                 yield Block(level, scale, column, row, *size)
+
+
+def read_leukocyte(slide: Slide, window: Doubles) -> Pixels:
+    """Read a window, given by its centre and side, at the size at which leukocytes are encoded."""
+    side = round(TYPICAL_CELLS["blood"] * CELL)
+    scale = window[2] / side
+    x, y = (round(centre / scale - side / 2) for centre in window[:2])
+    return read_mirrored(slide, scale, x, y, side, side)
 
 
 def read_mirrored(slide: Slide, scale: float, x: int, y: int, width: int, height: int) -> Pixels:

@@ -55,7 +55,7 @@ def write_codes_of(reader: IndexReader, how: Recipe, slides: Sequence[SlideRecor
             faiss.omp_set_num_threads(1)
             return codebook.encode(reader.rung_vectors(how, slide, part))
 
-        ladder = list(rungs(reader.maps(slide.maps), slide.profile))
+        ladder = list(rungs(reader.maps(slide.maps)))
         parts = [part for rung in ladder for part in rung.parts()]
         with reader.files.writing(slide.codes) as file:
             write_codes(file, ladder, in_order(encode, parts, max(1, threads // len(slides))))
@@ -78,8 +78,7 @@ def _fit(reader: IndexReader, how: Recipe, slides: Sequence[SlideRecord]) -> Cod
         for name, parts in by_basis.items()
     ]
     space, vectors = Space.fit(how, samples)
-    cells, windows = sum(s.cells for s in slides), sum(s.windows for s in slides)
-    return Codebook.fit(space, vectors, cells, windows)
+    return Codebook.fit(space, vectors, sum(slide.cells for slide in slides))
 
 
 def _spread(slides: Sequence[SlideRecord], random: np.random.Generator) -> list[SlideRecord]:
@@ -96,7 +95,7 @@ def _sample(
     picks, start = random.choice(slide.windows, count, replace=False), 0
     boxes: list[Doubles] = []
     levels: list[int] = []
-    for rung in rungs(maps, slide.profile):
+    for rung in rungs(maps):
         end = start + len(rung.corners)
         boxes.append(rung.boxes(maps, picks[(picks >= start) & (picks < end)] - start))
         levels += [rung.level] * len(boxes[-1])

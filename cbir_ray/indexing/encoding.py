@@ -1,27 +1,29 @@
 """Encoding one batch: masks, then a basis from a few patches, then every block."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import IO, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from cbir_ray.arrays import Floats, Pixels
+from cbir_ray.arrays import Doubles, Floats, Pixels
 from cbir_ray.errors import CbirError, InvalidError, NotFoundError, TooLargeError
 from cbir_ray.features import nuisance
 from cbir_ray.features.basis import Basis
+from cbir_ray.features.description import TYPICAL_CELLS, parts_of_image, rings_of, surrounded
 from cbir_ray.features.encoders.encoder import load_encoder
-from cbir_ray.features.recipe import recipe
+from cbir_ray.features.recipe import CELL, SIDES, recipe
 from cbir_ray.indexing.batch import Batch, Encoded, Order, Progress, failure
-from cbir_ray.indexing.blocks import MARGIN, Block, blocks_of, read_mirrored
+from cbir_ray.indexing.blocks import MARGIN, Block, blocks_of, read_leukocyte, read_mirrored
 from cbir_ray.indexing.threads import in_order
 from cbir_ray.models.slides import Failure
 from cbir_ray.slides import Mask, Slide, SlidePool, TileCache, tissue_mask
-from cbir_ray.slides.leukocytes import leukocyte_mask
+from cbir_ray.slides.leukocytes import find_leukocytes
 from cbir_ray.store.files import IndexFiles, new_name
 from cbir_ray.store.ladder import level_scales, rungs
-from cbir_ray.store.maps import Maps, MapsWriter
+from cbir_ray.store.leukocytes import boxes_of, write_leukocytes
+from cbir_ray.store.maps import MapsWriter, read_maps
 from cbir_ray.store.packed import PackedWriter
 from cbir_ray.store.records import SlideRecord
 
@@ -41,6 +43,8 @@ class _Survey(NamedTuple):
     """Packed, because a batch's masks wait together."""
     patches: float
     """How many patches would cover the mask."""
+    leukocytes: Doubles
+    """In blood, the centre and side of each one's window."""
 
 
 class Encoding:
@@ -94,9 +98,12 @@ class Encoding:
         scales = level_scales(slide.width, slide.height, mpp, order.profile, order.given_smallest)
         if scales[0] < 1 / _MOST_ENLARGEMENT:
             raise InvalidError(f"{order.id} has too few pixels for so small a window.")
-        mask = (leukocyte_mask if order.profile == "blood" else tissue_mask)(slide, mpp)
+        if order.profile == "blood":
+            mask, leukocytes = find_leukocytes(slide, mpp, scales[0] * SIDES[0] * CELL)
+            return _Survey(order, mpp, scales, mask.to_bytes(), len(leukocytes), leukocytes)
+        mask = tissue_mask(slide, mpp)
         patches = mask.area / (scales[0] * nuisance.PATCH) ** 2
-        return _Survey(order, mpp, scales, mask.to_bytes(), patches)
+        return _Survey(order, mpp, scales, mask.to_bytes(), patches, np.zeros((0, 3)))
 
     def _fit_basis(self, surveys: list[_Survey]) -> tuple[Basis | None, str | None]:
         total = sum(survey.patches for survey in surveys)
@@ -119,6 +126,11 @@ class Encoding:
         """Read patches centred on the mask, from the two finest levels, where most windows are."""
         slide, mask = self._open(survey.order), Mask.from_bytes(survey.packed_mask)
         random = np.random.default_rng(int(survey.order.fingerprint[:8], 16))
+        if len(survey.leukocytes):
+            # Large cells are likelier, since platelets and specks are not what is searched for.
+            areas = survey.leukocytes[:, 2] ** 2
+            windows = random.choice(survey.leukocytes, count, p=areas / areas.sum())
+            return [surrounded(read_leukocyte(slide, window)) for window in windows]
         cells = random.choice(np.flatnonzero(mask.cells), count)
         centres = (np.column_stack(np.unravel_index(cells, mask.cells.shape)) + 0.5) * mask.step
         scales = random.choice(survey.scales[:2] + survey.scales[:1], count).tolist()
@@ -135,22 +147,11 @@ class Encoding:
 
     def _encode(self, survey: _Survey, basis: Basis | None, basis_name: str | None) -> SlideRecord:
         order, name = survey.order, new_name("maps")
-        slide, mask = self._open(order), Mask.from_bytes(survey.packed_mask)
+        slide = self._open(order)
         with self._files.writing(name) as file:
-            writer = MapsWriter(file, slide.width, slide.height, survey.scales)
-            if basis:
-                blocks = list(blocks_of(slide, mask, survey.scales, self._profile))
-                threads = max(1, self._threads // len(self._batch.sources))
-                encoded = in_order(lambda block: self._cells(slide, block, basis), blocks, threads)
-                for done, (block, cells) in enumerate(zip(blocks, encoded, strict=True), start=1):
-                    writer.add(
-                        block.level, block.column, block.row, cells, block.wanted_tiles(mask)
-                    )
-                    self._done[order.path] = done / len(blocks)
-                    self._progress(sum(self._done.values()) / len(self._done), order.id)
-            writer.finish(mask)
-        ladder = rungs(Maps(self._files.path(name)), self._profile)
-        windows = sum(len(rung.corners) for rung in ladder)
+            write = self._write_leukocytes if self._profile == "blood" else self._write_maps
+            cells = write(file, survey, slide, basis)
+        windows = sum(len(rung.corners) for rung in rungs(read_maps(self._files.path(name))))
         return SlideRecord(
             **{field: value for field, value in order._asdict().items() if field != "named"},
             key="",
@@ -161,12 +162,47 @@ class Encoding:
             scales=survey.scales,
             maps=name,
             basis=basis_name if windows else None,
-            cells=writer.cells,
+            cells=cells,
             windows=windows,
             damaged_tiles=slide.damaged_tiles,
         )
 
-    def _cells(self, slide: Slide, block: Block, basis: Basis) -> NDArray[np.uint8]:
-        pixels = block.read(slide)
-        cells = basis.pack(self._encoder.encode(pixels, self._recipe.names), pixels)
-        return cells[MARGIN:-MARGIN, MARGIN:-MARGIN]
+    def _write_maps(
+        self, file: IO[bytes], survey: _Survey, slide: Slide, basis: Basis | None
+    ) -> int:
+        def cells_of(block: Block) -> NDArray[np.uint8]:
+            assert basis
+            pixels = block.read(slide)
+            cells = basis.pack(self._encoder.encode(pixels, self._recipe.names), pixels)
+            return cells[MARGIN:-MARGIN, MARGIN:-MARGIN]
+
+        mask = Mask.from_bytes(survey.packed_mask)
+        writer = MapsWriter(file, slide.width, slide.height, survey.scales)
+        blocks = list(blocks_of(slide, mask, survey.scales)) if basis else []
+        for block, cells in zip(blocks, self._reported(survey, cells_of, blocks), strict=True):
+            writer.add(block.level, block.column, block.row, cells, block.wanted_tiles(mask))
+        writer.finish(mask)
+        return writer.cells
+
+    def _write_leukocytes(
+        self, file: IO[bytes], survey: _Survey, slide: Slide, basis: Basis | None
+    ) -> int:
+        def rings(window: Doubles) -> Floats:
+            assert basis
+            pixels, cells = read_leukocyte(slide, window), TYPICAL_CELLS["blood"]
+            return basis.reduce(rings_of(parts_of_image(self._encoder, self._recipe, pixels, cells)))
+
+        boxes = boxes_of(survey.leukocytes, slide.width, slide.height)
+        encoded = self._reported(survey, rings, list(survey.leukocytes))
+        write_leukocytes(file, Mask.from_bytes(survey.packed_mask), survey.scales, boxes, encoded)
+        return len(boxes)
+
+    def _reported(
+        self, survey: _Survey, function: Callable[[T], R], work: Sequence[T]
+    ) -> Iterator[R]:
+        """Work through the pieces of one slide side by side, and tell how far that has come."""
+        threads = max(1, self._threads // len(self._batch.sources))
+        for done, result in enumerate(in_order(function, work, threads), start=1):
+            yield result
+            self._done[survey.order.path] = done / len(work)
+            self._progress(sum(self._done.values()) / len(self._done), survey.order.id)

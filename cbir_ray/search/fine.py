@@ -1,16 +1,16 @@
 """The fine stage: exact scores from the stored maps, at the best position and size nearby."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from cbir_ray.arrays import Boxes, Doubles, Floats, Ints
-from cbir_ray.features.recipe import CELL
+from cbir_ray.features.recipe import CELL, Recipe
 from cbir_ray.search.probe import Probe
+from cbir_ray.store.leukocytes import best_fits
+from cbir_ray.store.reader import IndexReader
 from cbir_ray.store.records import SlideRecord
-
-Measure = Callable[[Ints, Doubles, Ints], Floats]
-"""Gives the vectors of boxes from their slides' positions, the boxes, and their levels."""
 
 # Each move is a step across and down in cells, and a factor on the size.
 _WIDE = np.array([(0, 0, 1), *((x, y, 1) for x in (-1, 1) for y in (-1, 1))], np.float64)
@@ -21,15 +21,23 @@ _OBLONG = 1.2
 
 
 def refine(
-    measure: Measure,
+    index: IndexReader,
+    recipe: Recipe,
     probe: Probe,
     records: Sequence[SlideRecord],
     slides: Ints,
     levels: Ints,
     windows: Doubles,
 ) -> tuple[Boxes, Floats]:
-    """Give square windows the query's own shape, and move each to where it scores best."""
-    on = [records[slide] for slide in slides]
+    """Give square windows the query's own shape, and move each to where it scores best.
+
+    A leukocyte's window is where it belongs already, and only gets its exact box.
+    """
+    on, measure = [records[slide] for slide in slides], partial(index.vectors, recipe, records)
+    if probe.profile == "blood":
+        own = [index.leukocytes(slide).boxes for slide in on]
+        exact = np.array([b[best_fits(windows[at : at + 1], b)[0]] for at, b in enumerate(own)])
+        return exact, measure(slides, exact.astype(np.float64), levels)
     pitch = np.array([slide.scales[level] * CELL for slide, level in zip(on, levels, strict=True)])
     extent = np.array([(slide.width, slide.height) for slide in on], np.float64)[:, None]
     stretch = np.sqrt(probe.size.width / probe.size.height)
@@ -57,9 +65,8 @@ def refine(
     # Beside the small moves: where it is, at the query's exact size, and lying on its side.
     others = 3 if max(shape) ** 2 > _OBLONG else 2
     centres, sizes = moved(boxes, np.vstack([[(0, 0, 1)] * others, _CLOSE]))
-    exact = probe.size.side_on(mpp)
     side = windows[:, 2]
-    sizes[:, 1] = exact.clip(side / 2, side * 2)[:, None] * shape
+    sizes[:, 1] = probe.size.side_on(mpp).clip(side / 2, side * 2)[:, None] * shape
     if others == 3:
         sizes[:, 2] = sizes[:, 2, ::-1].copy()
     boxes, vectors = best_of(centres, sizes)

@@ -27,12 +27,13 @@ class Size(NamedTuple):
         octaves = np.log2(np.sqrt(boxes[..., 2] * boxes[..., 3]) / self.side_on(mpp))
         return np.asarray(np.exp(-self.strictness * np.minimum(octaves**2, 2)), np.float32)
 
-    def near(self, sides: Doubles, slides: Ints, mpp: Floats) -> Bools:
-        """Which window sides are within the leeway, or else the nearest that their slide has."""
-        off = np.abs(np.log(sides / self.side_on(mpp)[slides]))
-        nearest = np.full(len(mpp), np.inf)
-        np.minimum.at(nearest, slides, off)
-        return np.asarray(off <= np.maximum(nearest[slides], np.log(self.leeway)))
+    def near(self, octaves: Floats, mpp: Floats) -> Bools:
+        """Which windows are within the leeway, or else the nearest that their slide has.
+
+        `octaves` has a row for each slide, with the base-2 logarithms of its windows' sides.
+        """
+        off = np.abs(octaves - np.log2(self.side_on(mpp), dtype=np.float32)[:, None])
+        return np.asarray(off <= np.maximum(off.min(axis=1, keepdims=True), np.log2(self.leeway)))
 
     def side_on(self, mpp: Floats | float) -> Floats:
         """Its side in the pixels of slides. Where either has no scale (0), pixels compare."""
@@ -53,7 +54,7 @@ class Probe(NamedTuple):
     places: int
     """How many separate places to bring back."""
     share: float = 1
-    """The share of the inverted lists to scan."""
+    """The share of all windows that the scanned lists hold."""
 
 
 class Candidates(NamedTuple):

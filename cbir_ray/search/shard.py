@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Collection, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,6 @@ from cbir_ray.errors import DamagedError, InvalidError, UnavailableError
 from cbir_ray.features.recipe import DIMENSIONS, Recipe, recipe
 from cbir_ray.models.base import Profile
 from cbir_ray.models.search import Missing
-from cbir_ray.search import fine
 from cbir_ray.search.probe import Candidates, Probe, Size
 from cbir_ray.search.scope import Scope
 from cbir_ray.slides import Mask, Slide, SlidePool, TileCache, fingerprint
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class Shard:
-    """Safe in threads. FAISS and Numba are imported only when a search first needs them."""
+    """Safe in threads. Numba is imported only when a search first needs it."""
 
     def __init__(self, files: IndexFiles, cache_bytes: int) -> None:
         self.files, self.tiles = files, TileCache(cache_bytes)
@@ -108,6 +107,8 @@ class Shard:
 
     def search(self, probe: Probe, scope: Scope) -> Candidates:
         """Run the coarse and the fine stage. A slide with a damaged index file is named."""
+        from cbir_ray.search import fine
+
         coarse = self._coarse_index(probe)
         if coarse is None:
             return Candidates.joined()
@@ -123,8 +124,7 @@ class Shard:
         slides, levels, boxes, scores = windows.take(np.flatnonzero(readable[windows.slides]))
         if not len(slides):
             return Candidates.joined()._replace(missing=missing)
-        measure = partial(self.index.vectors, how, coarse.slides)
-        found, vectors = fine.refine(measure, probe, coarse.slides, slides, levels, boxes)
+        found, vectors = fine.refine(self.index, how, probe, coarse.slides, slides, levels, boxes)
         return Candidates([coarse.slides[at].key for at in slides], scores, found, vectors, missing)
 
     def _coarse_index(self, probe: Probe) -> "CoarseIndex | None":

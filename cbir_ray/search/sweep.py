@@ -1,7 +1,6 @@
 """Scoring every window of a slide exactly, to find all matches or to draw them."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -69,10 +68,10 @@ def heat(
 
 def _scored(shard: Shard, slide: SlideRecord, judge: Judge) -> Iterator[tuple[Rung, Doubles]]:
     maps, how = shard.index.maps(slide.maps), shard.recipe(slide.profile)
-    ladder = list(rungs(maps, slide.profile))
-    sides = np.array([rung.side * maps.pitch[rung.level] for rung in ladder])
-    mpp, first = np.array([slide.mpp or 0], np.float32), np.zeros(len(sides), np.int64)
-    for rung, near in zip(ladder, judge.probe.size.near(sides, first, mpp), strict=True):
+    ladder = list(rungs(maps))
+    octaves = np.log2([[rung.side * maps.pitch[rung.level] for rung in ladder]], dtype=np.float32)
+    (nearby,) = judge.probe.size.near(octaves, np.array([slide.mpp or 0], np.float32))
+    for rung, near in zip(ladder, nearby, strict=True):
         if near:
             scores = [
                 judge(slide, part.boxes(maps), shard.index.rung_vectors(how, slide, part))
@@ -85,13 +84,12 @@ def _refined(
     shard: Shard, slide: SlideRecord, judge: Judge, rung: Rung, rough: Doubles, threshold: float
 ) -> Iterator[tuple[Boxes, Doubles]]:
     """The boxes and scores that the fine stage makes of a rung's promising windows."""
-    maps = shard.index.maps(slide.maps)
-    measure = partial(shard.index.vectors, shard.recipe(slide.profile), [slide])
+    maps, how = shard.index.maps(slide.maps), shard.recipe(slide.profile)
     peaks = _peaks(rung, rough, _PROMISING * threshold)
     for part in rung._replace(corners=rung.corners[peaks]).parts(_REFINED_AT_ONCE):
         zeros = np.zeros(len(part.corners), np.int64)
         found, vectors = fine.refine(
-            measure, judge.probe, [slide], zeros, zeros + rung.level, part.boxes(maps)
+            shard.index, how, judge.probe, [slide], zeros, zeros + rung.level, part.boxes(maps)
         )
         yield found, judge(slide, found, vectors)
 

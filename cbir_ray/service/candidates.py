@@ -6,14 +6,19 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from cbir_ray.arrays import Floats
 from cbir_ray.models.search import Missing
 from cbir_ray.search.coarse import CAP_SLACK
 from cbir_ray.search.probe import Candidates, Probe
 from cbir_ray.search.scope import Scope
 from cbir_ray.search.shard import Shard
 from cbir_ray.service.backend import Archive
-from cbir_ray.store.codes import FLAT_UP_TO, Codebook
+from cbir_ray.store.codes import Codebook
 from cbir_ray.store.records import Snapshot
+
+_WINDOWS_PER_PLACE = 2500
+_THRIFT = 0.8
+"""Ten times the windows have 10 ** (1 - this) times as many scanned."""
 
 _read_codebook = lru_cache(maxsize=4)(Codebook.read)
 
@@ -26,14 +31,20 @@ def find_candidates(
     archive: Archive, snapshot: Snapshot, probes: Sequence[Probe], scope: Scope, *, private: bool
 ) -> list[Candidates]:
     """Run some probes in one call to each shard."""
-    probes = [_with_share(archive, snapshot, probe, scope) for probe in probes]
-    work = partial(_search, probes=probes, scope=scope)
-    results, missing = archive.shards.gather(snapshot, work, private=private)
-    missing = [*missing, *unready(snapshot, scope)]
-    return [
-        _joined(snapshot, [result[at] for result in results], missing, probe, scope)
-        for at, probe in enumerate(probes)
-    ]
+    probes = [_with_share(snapshot, probe, scope) for probe in probes]
+    while True:
+        work = partial(_search, probes=probes, scope=scope)
+        results, missing = archive.shards.gather(snapshot, work, private=private)
+        missing = [*missing, *unready(snapshot, scope)]
+        found = [
+            _joined(snapshot, [result[at] for result in results], missing, probe, scope)
+            for at, probe in enumerate(probes)
+        ]
+        # Caps and exclusions may leave too little in the lists that were scanned.
+        pairs = zip(probes, found, strict=True)
+        if all(p.share >= 1 or len(c.keys) == p.places or c.missing for p, c in pairs):
+            return found
+        probes = [probe._replace(share=probe.share * 8) for probe in probes]
 
 
 def unready(snapshot: Snapshot, scope: Scope) -> list[Missing]:
@@ -46,13 +57,24 @@ def _search(shard: Shard, *, probes: Sequence[Probe], scope: Scope) -> list[Cand
     return [shard.search(probe, scope) for probe in probes]
 
 
-def _with_share(archive: Archive, snapshot: Snapshot, probe: Probe, scope: Scope) -> Probe:
-    """Scan a number of allowed windows that grows far more slowly than the library does."""
-    if len(codebook_of(archive, probe.space).lists) == 1:
-        return probe
-    slides = snapshot.slides.values()
-    windows = sum(s.windows for s in slides if s.space == probe.space and scope.allows(s.key))
-    return probe._replace(share=(FLAT_UP_TO / max(windows, FLAT_UP_TO)) ** 0.8)
+def _with_share(snapshot: Snapshot, probe: Probe, scope: Scope) -> Probe:
+    """Scan a number of the windows in question that grows far more slowly than the library."""
+    numbers, windows, smallest, mpp = _extent(snapshot, probe.space)
+    # Each level has a quarter of the windows of the one below.
+    near = windows * np.minimum(1, probe.size.leeway * smallest / probe.size.side_on(mpp)) ** 2
+    if scope.only is not None:
+        near = near[[numbers[key] for key in scope.only if key in numbers]]
+    budget = _WINDOWS_PER_PLACE * probe.places
+    return probe._replace(share=(budget / max(float(near.sum()), budget)) ** _THRIFT)
+
+
+@lru_cache(maxsize=4)
+def _extent(snapshot: Snapshot, space: str) -> tuple[dict[str, int], Floats, Floats, Floats]:
+    """The slides of a space by key, with their numbers of windows, smallest sides and scales."""
+    slides = [slide for slide in snapshot.slides.values() if slide.space == space]
+    facts = np.array([(s.windows, s.smallest, s.mpp or 0) for s in slides], np.float32)
+    windows, smallest, mpp = facts.reshape(-1, 3).T
+    return {slide.key: at for at, slide in enumerate(slides)}, windows, smallest, mpp
 
 
 def _joined(

@@ -12,7 +12,7 @@ from cbir_ray.features.encoders.encoder import load_encoder
 from cbir_ray.features.recipe import recipe
 from cbir_ray.feedback.aim import NEIGHBOURS, Aim, first_aim, settled_aim, strictness
 from cbir_ray.models.base import Profile
-from cbir_ray.search.describe import TYPICAL_CELLS, describe_image
+from cbir_ray.search.describe import describe_image, framed_leukocyte
 from cbir_ray.search.probe import Candidates, Probe, Size
 from cbir_ray.search.scope import Scope
 from cbir_ray.service.backend import Archive
@@ -21,7 +21,8 @@ from cbir_ray.service.examples import check_size
 from cbir_ray.store.records import Snapshot
 
 _LEEWAY, _LEEWAY_WITHOUT_SCALE = 1.9, 2.7
-_CELLS_TRIED = (5.8, 6.7, TYPICAL_CELLS, 9.0, 10.5)
+_ZOOMS = (0.74, 0.86, 1, 1.15, 1.35)
+"""An image may match a window of any size on a level, and these span them."""
 
 
 class Reading(NamedTuple):
@@ -85,8 +86,11 @@ def readings_of(
     for profile in profiles:
         how, name = recipe(snapshot.encoder or "", profile), snapshot.spaces.get(profile)
         space = codebook_of(archive, name).space if name else None
-        for cells in _CELLS_TRIED if len(images) + len(regions) == 1 else (TYPICAL_CELLS,):
-            told = [describe_image(encoder, how, profile, space, *image, cells) for image in images]
+        ways = [(images, zoom) for zoom in (_ZOOMS if len(images) + len(regions) == 1 else (1,))]
+        if profile == "blood":
+            ways = [([(framed_leukocyte(pixels), mpp) for pixels, mpp in images], 1), (images, 1)]
+        for shown, zoom in ways:
+            told = [describe_image(encoder, how, profile, space, *image, zoom) for image in shown]
             readings.append(Reading(regions + told, leeway))
     return readings
 

@@ -10,6 +10,7 @@ from cbir_ray.arrays import Doubles, Ints
 from cbir_ray.features.pooling import TILE
 from cbir_ray.features.recipe import CELL, SIDES
 from cbir_ray.models.base import Profile
+from cbir_ray.store.leukocytes import Leukocytes
 from cbir_ray.store.maps import Maps
 
 _STRIDE = 2
@@ -17,7 +18,6 @@ _SMALLEST_MICRONS = {"tissue": 96.0, "blood": 7.0}
 _MOST_ENLARGEMENT = {"tissue": 2.0, "blood": 8.0}
 _SMALL_IMAGE, _LARGE_IMAGE = 2048**2, 6400**2
 _LEAST_ON_MASK = 0.2
-"""Of a tissue window, or of the middle quarter of a blood window."""
 
 
 class Rung(NamedTuple):
@@ -28,7 +28,7 @@ class Rung(NamedTuple):
     corners: Ints
     """The column and row of each window's first cell."""
 
-    def boxes(self, maps: Maps, chosen: Ints | slice = slice(None)) -> Doubles:
+    def boxes(self, maps: Maps | Leukocytes, chosen: Ints | slice = slice(None)) -> Doubles:
         corners = self.corners[chosen]
         cells = np.column_stack((corners, np.full_like(corners, self.side)))
         return np.asarray(cells * maps.pitch[self.level])
@@ -56,25 +56,38 @@ def level_scales(
     if abs(math.log2(scale) - round(math.log2(scale))) < 0.06:
         scale = 2.0 ** round(math.log2(scale))
     count = 1 + max(0, math.floor(math.log2(math.sqrt(width * height) / (scale * span))))
-    if profile == "blood":
-        # Coarser levels would hold a leukocyte in every block, and so encode the whole smear.
-        count = min(count, 2 if mpp else 3)
     return [scale * 2**level for level in range(count)]
 
 
-def rungs(maps: Maps, profile: Profile) -> Iterator[Rung]:
-    """List the windows that the mask calls for, rung by rung from the smallest."""
+def rungs(maps: Maps | Leukocytes) -> Iterator[Rung]:
+    """List a slide's windows, rung by rung from the smallest."""
+    return _on_tissue(maps) if isinstance(maps, Maps) else _on_leukocytes(maps)
+
+
+def _on_leukocytes(found: Leukocytes) -> Iterator[Rung]:
+    """Each leukocyte has one window: the ladder's nearest to its own box."""
+    sides = np.outer(found.pitch, SIDES).ravel()
+    own = np.sqrt(found.boxes[:, 2:].prod(axis=1, keepdims=True))
+    steps = np.abs(np.log(own / sides)).argmin(axis=1)
+    for step in np.unique(steps).tolist():
+        level, side = step // len(SIDES), SIDES[step % len(SIDES)]
+        boxes = found.boxes[steps == step]
+        corners = (boxes[:, :2] + boxes[:, 2:] / 2) / found.pitch[level] - side / 2
+        yield Rung(level, side, corners.round().clip(0).astype(np.int64))
+
+
+def _on_tissue(maps: Maps) -> Iterator[Rung]:
     for level, (rows, columns, _) in enumerate(maps.levels):
         tiles = maps.stored_tiles(level)
         for side in SIDES:
             if side > max(SIDES[0], min(rows, columns) + 1):
                 break
-            parts = [_windows(maps, profile, some) for some in Rung(level, side, tiles).parts()]
+            parts = [_windows(maps, some) for some in Rung(level, side, tiles).parts()]
             if sum(map(len, parts)):
                 yield Rung(level, side, np.concatenate(parts))
 
 
-def _windows(maps: Maps, profile: Profile, tiles: Rung) -> Ints:
+def _windows(maps: Maps, tiles: Rung) -> Ints:
     """The corners of the wanted windows whose centres lie in some tiles."""
     steps = np.arange(0, TILE, _STRIDE)
     offsets = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
@@ -83,7 +96,5 @@ def _windows(maps: Maps, profile: Profile, tiles: Rung) -> Ints:
     # One window past the last that fits is pulled back, so that a slide's edge is covered.
     corners = np.minimum(corners[((corners >= 0) & (corners < last + _STRIDE)).all(axis=1)], last)
     boxes = tiles._replace(corners=corners).boxes(maps)
-    if profile == "blood":
-        boxes += boxes[:, [2, 3, 2, 3]] * [0.25, 0.25, -0.5, -0.5]
     on_mask = maps.mask.coverage(boxes.round().astype(np.int64).clip([0, 0, 1, 1]))
     return np.asarray(corners[on_mask >= _LEAST_ON_MASK])

@@ -1,10 +1,10 @@
 """One slide's mask and feature maps, in one index file."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,14 @@ from cbir_ray.arrays import Bools, Doubles, Floats, Ints
 from cbir_ray.features.pooling import TILE, pool_rings
 from cbir_ray.features.recipe import CELL, CHANNELS, RINGS
 from cbir_ray.slides import Mask
+from cbir_ray.store.leukocytes import Leukocytes
 from cbir_ray.store.packed import PackedWriter, read_packed
 
 
 class Maps:
     """The stored cells of every level, and the slide's mask."""
 
-    def __init__(self, path: Path) -> None:
-        body, arrays = read_packed(path)
+    def __init__(self, body: NDArray[np.uint8], arrays: Mapping[str, NDArray[Any]]) -> None:
         self._tiles = body.reshape(-1, TILE, TILE, CHANNELS // 2)
         self._grid, self._mask = arrays["grid"], arrays["mask"]
         self.levels: Ints = arrays["levels"]
@@ -43,6 +43,11 @@ class Maps:
         """The ring means of boxes in level-0 pixels, and the share of each that is stored."""
         cells = np.ascontiguousarray(boxes / self.pitch[levels, None])
         return pool_rings(self._tiles, self._grid, self.levels, cells, levels, rings)
+
+
+def read_maps(path: Path) -> Maps | Leukocytes:
+    body, arrays = read_packed(path)
+    return Leukocytes(body, arrays) if "boxes" in arrays else Maps(body, arrays)
 
 
 class MapsWriter:

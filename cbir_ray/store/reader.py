@@ -12,7 +12,8 @@ from cbir_ray.features.space import unit_views
 from cbir_ray.store.codes import Codebook
 from cbir_ray.store.files import IndexFiles
 from cbir_ray.store.ladder import Rung
-from cbir_ray.store.maps import Maps
+from cbir_ray.store.leukocytes import Leukocytes
+from cbir_ray.store.maps import Maps, read_maps
 from cbir_ray.store.packed import read_packed
 from cbir_ray.store.records import SlideRecord
 
@@ -23,7 +24,7 @@ class IndexReader:
     def __init__(self, files: IndexFiles) -> None:
         self.files = files
         # Each mapped file holds a descriptor, and a process may be allowed only 1,024.
-        self.maps = lru_cache(200)(lambda name: Maps(files.path(name)))
+        self.maps = lru_cache(200)(lambda name: read_maps(files.path(name)))
         self.codebook = lru_cache(4)(lambda name: Codebook.read(files.path(name)))
         self.basis = lru_cache(256)(self._basis)
         self._projection = lru_cache(1024)(self._project)
@@ -32,9 +33,14 @@ class IndexReader:
         """Let go of mapped files, so that the disk space of deleted ones is freed."""
         self.maps.cache_clear()
 
-    def open(self, slide: SlideRecord, recipe: Recipe) -> tuple[Maps, Floats, Floats]:
+    def open(self, slide: SlideRecord, recipe: Recipe) -> tuple[Maps | Leukocytes, Floats, Floats]:
         """A slide's maps, and the matrix and offset that take its ring means into its space."""
         return self.maps(slide.maps), *self._projection(slide.basis, recipe, slide.space)
+
+    def leukocytes(self, slide: SlideRecord) -> Leukocytes:
+        found = self.maps(slide.maps)
+        assert isinstance(found, Leukocytes)
+        return found
 
     def vectors(
         self,
