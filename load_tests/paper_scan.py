@@ -31,7 +31,7 @@ from cbir_ray.search.scan.plan import Scan
 from cbir_ray.search.scan.ranking import Windows
 from cbir_ray.search.scan.settings import Settings
 from cbir_ray.slides import TileCache, open_slide, tissue_mask
-from cbir_ray.slides.leukocytes import leukocyte_mask
+from cbir_ray.slides.leukocytes import find_leukocytes
 
 DATA = Path(os.environ.get("CBIR_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
 cv2.setNumThreads(1)
@@ -54,7 +54,7 @@ class Target(NamedTuple):
 
 
 WORKLOADS = (
-    Workload("smears", 925, 1000, 1000, 100, 3, 16, leukocyte_mask),
+    Workload("smears", 925, 1000, 1000, 100, 3, 16, lambda *on: find_leukocytes(*on, 48)[0]),
     Workload("glomeruli", 32, 5024, 3504, 400, 10, 1, tissue_mask),
 )
 

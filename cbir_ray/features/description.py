@@ -6,14 +6,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from cbir_ray.arrays import Floats, Pixels
+from cbir_ray.arrays import Doubles, Floats, Pixels
 from cbir_ray.features.encoders.encoder import Encoder, on_cell_grid
-from cbir_ray.features.recipe import CELL, RINGS, Recipe
+from cbir_ray.features.recipe import CELL, CONTEXT, RINGS, Recipe
 from cbir_ray.features.rings import ring_map
 from cbir_ray.models.base import Profile
-
-TYPICAL_CELLS = {"tissue": 7.8, "blood": 6.0}
-"""The side of a middling window of the ladder, and that of every leukocyte's window."""
 
 GRID = 2 * RINGS
 """A window cut into this many parts a side has each part in exactly one ring."""
@@ -21,6 +18,7 @@ GRID = 2 * RINGS
 _RING_OF_PART = ring_map(GRID, GRID, RINGS).ravel()
 _MEMBERS = (np.arange(RINGS)[:, None] == _RING_OF_PART).astype(np.float32)
 _AVERAGE = _MEMBERS / _MEMBERS.sum(axis=1, keepdims=True)
+_GROWING = np.array([[-1.0, 0, 2, 0], [0, -1, 0, 2]])
 _MARGIN = 2 * CELL
 
 
@@ -34,6 +32,11 @@ class Description(NamedTuple):
     mpp: float | None
     concentric: float = 0
     """The share of the differences inside the place that its rings account for."""
+
+
+def with_context(boxes: Doubles, factor: float = CONTEXT) -> Doubles:
+    """The windows that stand for boxes. A factor of `1 / CONTEXT` gives windows' boxes."""
+    return boxes + (boxes[:, 2:] * ((factor - 1) / 2)) @ _GROWING
 
 
 def rings_of(parts: Floats) -> Floats:

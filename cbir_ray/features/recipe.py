@@ -17,6 +17,13 @@ CELL = 16
 SIDES = (6, 8, 10)
 """The sides of windows, in cells. The next level's smallest window continues the series at 12."""
 
+CONTEXT = 1.15
+"""A tissue window is this much wider than the box that it stands for. Seeing just past an object's
+rim tells the whole of one from a piece of a larger one."""
+
+TYPICAL_CELLS = {"tissue": 7.8, "blood": 6.0}
+"""The side of a middling window of the ladder, and that of every leukocyte's window."""
+
 RINGS = 4
 CHANNELS = 128
 """The values that are stored for each cell, at four bits each."""
@@ -55,7 +62,7 @@ def recipe(encoder: str, profile: Profile) -> Recipe:
     """The recipe for a library's encoder, by the name that `choose` gave it."""
     if profile == "blood":
         return Recipe(_blood(encoder), (1, 1, 0.9, 0.5), 0, 0.6, 0.7, restain=False)
-    return Recipe(_tissue(encoder), (1, 1, 1, 0.9), 0.35, 0.5, 0.1, restain=True)
+    return Recipe(_tissue(encoder), (1, 1, 1, 0.9), 0.5, 0.5, 0.1, restain=True)
 
 
 def _tissue(encoder: str) -> tuple[Group, ...]:

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cbir_ray.arrays import Bools, Doubles, Ints, Pixels
-from cbir_ray.features.description import TYPICAL_CELLS
 from cbir_ray.features.pooling import TILE
-from cbir_ray.features.recipe import CELL
+from cbir_ray.features.recipe import CELL, TYPICAL_CELLS
 from cbir_ray.models.base import Region
 from cbir_ray.slides import Mask, Slide
 from cbir_ray.store.maps import cell_counts

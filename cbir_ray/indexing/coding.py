@@ -100,4 +100,4 @@ def _sample(
         boxes.append(rung.boxes(maps, picks[(picks >= start) & (picks < end)] - start))
         levels += [rung.level] * len(boxes[-1])
         start = end
-    return maps.pool(np.concatenate(boxes), np.array(levels, np.int64))[0]
+    return maps.pool(np.concatenate(boxes), np.array(levels, np.int64))

@@ -11,9 +11,9 @@ from cbir_ray.arrays import Doubles, Floats, Pixels
 from cbir_ray.errors import CbirError, InvalidError, NotFoundError, TooLargeError
 from cbir_ray.features import nuisance
 from cbir_ray.features.basis import Basis
-from cbir_ray.features.description import TYPICAL_CELLS, parts_of_image, rings_of, surrounded
+from cbir_ray.features.description import parts_of_image, rings_of, surrounded
 from cbir_ray.features.encoders.encoder import load_encoder
-from cbir_ray.features.recipe import CELL, SIDES, recipe
+from cbir_ray.features.recipe import CELL, SIDES, TYPICAL_CELLS, recipe
 from cbir_ray.indexing.batch import Batch, Encoded, Order, Progress, failure
 from cbir_ray.indexing.blocks import MARGIN, Block, blocks_of, read_leukocyte, read_mirrored
 from cbir_ray.indexing.threads import in_order

@@ -9,7 +9,8 @@ import numpy as np
 
 from cbir_ray.arrays import Bools, Doubles, Floats, Ints
 from cbir_ray.errors import DamagedError
-from cbir_ray.features.recipe import CELL, SIDES
+from cbir_ray.features.description import with_context
+from cbir_ray.features.recipe import CELL, CONTEXT, SIDES
 from cbir_ray.models.search import Missing
 from cbir_ray.search.lists import InvertedLists
 from cbir_ray.search.probe import Probe
@@ -64,7 +65,8 @@ class CoarseIndex:
         levels, sides = np.divmod(np.arange(self._lists.present.shape[1]), len(SIDES))
         self._pitch = np.outer([slide.scales[0] * CELL for slide in self.slides], 2.0**levels)
         self._side = self._pitch * np.take(SIDES, sides)
-        self._octaves = np.where(self._lists.present, np.log2(self._side), np.inf).astype("f4")
+        octaves = np.where(self._lists.present, np.log2(self._side / CONTEXT), np.inf)
+        self._octaves = octaves.astype(np.float32)
         self._numbers = {slide.key: number for number, slide in enumerate(self.slides)}
         self._mpp = np.array([slide.mpp or 0 for slide in self.slides], np.float32)
         cases = [slide.case_group for slide in self.slides]
@@ -108,7 +110,8 @@ class CoarseIndex:
         slides = self._lists.slides[positions].astype(np.int64)
         corners = self._lists.corners[positions] * self._pitch[slides, steps, None]
         side = self._side[slides, steps]
-        return Windows(slides, steps // len(SIDES), np.column_stack((corners, side, side)), scores)
+        boxes = with_context(np.column_stack((corners, side, side)), 1 / CONTEXT)
+        return Windows(slides, steps // len(SIDES), boxes, scores)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from cbir_ray.arrays import Boxes, Doubles, Floats, Ints
+from cbir_ray.features.pooling import BLENDED
 from cbir_ray.features.recipe import CELL, Recipe
 from cbir_ray.search.probe import Probe
 from cbir_ray.store.leukocytes import best_fits
@@ -45,22 +46,21 @@ def refine(
     mpp = np.array([slide.mpp or 0 for slide in on], np.float32)
     rows = np.arange(len(slides))
 
-    def best_of(centres: Doubles, sizes: Doubles) -> tuple[Doubles, Floats]:
+    def best_of(centres: Doubles, sizes: Doubles) -> Doubles:
         sizes = np.minimum(sizes, extent)
         boxes = np.concatenate(((centres - sizes / 2).clip(0, extent - sizes), sizes), axis=2)
         tries = boxes.shape[1]
         vectors = measure(slides.repeat(tries), boxes.reshape(-1, 4), levels.repeat(tries))
         # Rounding hides the last bits, which depend on how many boxes are measured together.
         scores = (vectors @ probe.vector).reshape(-1, tries) * probe.size.fit(boxes, mpp[:, None])
-        best = scores.round(4).argmax(axis=1)
-        return boxes[rows, best], vectors[rows * tries + best]
+        return np.asarray(boxes[rows, scores.round(4).argmax(axis=1)])
 
     def moved(boxes: Doubles, moves: Doubles) -> tuple[Doubles, Doubles]:
         centres = (boxes[:, :2] + boxes[:, 2:] / 2)[:, None] + moves[:, :2] * pitch[:, None, None]
         return centres, boxes[:, None, 2:] * moves[:, 2:]
 
     centres, sizes = moved(windows, _WIDE)
-    boxes, _ = best_of(centres, sizes * shape)
+    boxes = best_of(centres, sizes * shape)
 
     # Beside the small moves: where it is, at the query's exact size, and lying on its side.
     others = 3 if max(shape) ** 2 > _OBLONG else 2
@@ -69,7 +69,7 @@ def refine(
     sizes[:, 1] = probe.size.side_on(mpp).clip(side / 2, side * 2)[:, None] * shape
     if others == 3:
         sizes[:, 2] = sizes[:, 2, ::-1].copy()
-    boxes, vectors = best_of(centres, sizes)
+    boxes = best_of(centres, sizes)
     corners = boxes[:, :2].round()
     whole = np.hstack((corners, np.minimum(boxes[:, 2:].round(), extent[:, 0] - corners).clip(1)))
-    return whole.astype(np.int64), vectors
+    return whole.astype(np.int64), measure(slides, whole, np.full(len(slides), BLENDED))

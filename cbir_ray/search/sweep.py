@@ -69,7 +69,7 @@ def heat(
 def _scored(shard: Shard, slide: SlideRecord, judge: Judge) -> Iterator[tuple[Rung, Doubles]]:
     maps, how = shard.index.maps(slide.maps), shard.recipe(slide.profile)
     ladder = list(rungs(maps))
-    octaves = np.log2([[rung.side * maps.pitch[rung.level] for rung in ladder]], dtype=np.float32)
+    octaves = np.log2([[rung.boxes(maps, slice(1))[0, 2] for rung in ladder]], dtype=np.float32)
     (nearby,) = judge.probe.size.near(octaves, np.array([slide.mpp or 0], np.float32))
     for rung, near in zip(ladder, nearby, strict=True):
         if near:

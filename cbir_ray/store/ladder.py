@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cbir_ray.arrays import Doubles, Ints
+from cbir_ray.features.description import with_context
 from cbir_ray.features.pooling import TILE
-from cbir_ray.features.recipe import CELL, SIDES
+from cbir_ray.features.recipe import CELL, CONTEXT, SIDES
 from cbir_ray.models.base import Profile
 from cbir_ray.store.leukocytes import Leukocytes
 from cbir_ray.store.maps import Maps
@@ -31,7 +32,7 @@ class Rung(NamedTuple):
     def boxes(self, maps: Maps | Leukocytes, chosen: Ints | slice = slice(None)) -> Doubles:
         corners = self.corners[chosen]
         cells = np.column_stack((corners, np.full_like(corners, self.side)))
-        return np.asarray(cells * maps.pitch[self.level])
+        return with_context(cells * maps.pitch[self.level], 1 / CONTEXT)
 
     def parts(self, most: int = 2048) -> list["Rung"]:
         """Cut the rung into pieces that are small enough to work on at once."""
@@ -66,7 +67,7 @@ def rungs(maps: Maps | Leukocytes) -> Iterator[Rung]:
 
 def _on_leukocytes(found: Leukocytes) -> Iterator[Rung]:
     """Each leukocyte has one window: the ladder's nearest to its own box."""
-    sides = np.outer(found.pitch, SIDES).ravel()
+    sides = np.outer(found.pitch, SIDES).ravel() / CONTEXT
     own = np.sqrt(found.boxes[:, 2:].prod(axis=1, keepdims=True))
     steps = np.abs(np.log(own / sides)).argmin(axis=1)
     for step in np.unique(steps).tolist():

@@ -29,10 +29,9 @@ class Leukocytes:
     def mask(self) -> Mask:
         return Mask.from_bytes(self._mask.tobytes())
 
-    def pool(self, boxes: Doubles, levels: Ints) -> tuple[Floats, Floats]:
+    def pool(self, boxes: Doubles, levels: Ints) -> Floats:
         """The ring means of the leukocyte that each box shows, as `Maps.pool` would give them."""
-        rings = self._rings[best_fits(boxes, self.boxes)].astype(np.float32)
-        return rings, np.ones(len(boxes), np.float32)
+        return self._rings[best_fits(boxes, self.boxes)].astype(np.float32)
 
     def shown_by(self, region: Region) -> Boxes:
         """The box of the leukocyte that a region was drawn round, if there is one."""

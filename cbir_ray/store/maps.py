@@ -10,23 +10,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir_ray.arrays import Bools, Doubles, Floats, Ints
-from cbir_ray.features.pooling import TILE, pool_rings
-from cbir_ray.features.recipe import CELL, CHANNELS, RINGS
+from cbir_ray.features.description import GRID, with_context
+from cbir_ray.features.pooling import BLENDED, TILE, pool_rings
+from cbir_ray.features.recipe import CELL, CHANNELS, RINGS, TYPICAL_CELLS
+from cbir_ray.models.base import Region
 from cbir_ray.slides import Mask
 from cbir_ray.store.leukocytes import Leukocytes
 from cbir_ray.store.packed import PackedWriter, read_packed
+
+_TYPICAL = TYPICAL_CELLS["tissue"]
+_ENOUGH_STORED = 0.75
+_PARTS = np.array([(x, y, 1, 1) for y in range(GRID) for x in range(GRID)], np.float64) / GRID
 
 
 class Maps:
     """The stored cells of every level, and the slide's mask."""
 
     def __init__(self, body: NDArray[np.uint8], arrays: Mapping[str, NDArray[Any]]) -> None:
-        self._tiles = body.reshape(-1, TILE, TILE, CHANNELS // 2)
         self._grid, self._mask = arrays["grid"], arrays["mask"]
         self.levels: Ints = arrays["levels"]
         """For each level: its rows and columns of cells, and where its tiles start in the grid."""
         self.pitch: Doubles = arrays["scales"] * CELL
         """For each level, the side of a cell in level-0 pixels."""
+        tiles = body.reshape(-1, TILE, TILE, CHANNELS // 2)
+        self._cells = tiles, self._grid, self.levels, self.pitch
 
     @cached_property
     def mask(self) -> Mask:
@@ -39,10 +46,17 @@ class Maps:
         grid = self._grid[start : start + shape[0] * shape[1]].reshape(shape)
         return np.argwhere(grid >= 0)[:, ::-1] * TILE
 
-    def pool(self, boxes: Doubles, levels: Ints, rings: int = RINGS) -> tuple[Floats, Floats]:
-        """The ring means of boxes in level-0 pixels, and the share of each that is stored."""
-        cells = np.ascontiguousarray(boxes / self.pitch[levels, None])
-        return pool_rings(self._tiles, self._grid, self.levels, cells, levels, rings)
+    def pool(self, boxes: Doubles, levels: Ints) -> Floats:
+        """The ring means of the windows of boxes in level-0 pixels, each on a level or blended."""
+        return pool_rings(*self._cells, with_context(boxes), levels, RINGS, _TYPICAL)[0]
+
+    def parts(self, region: Region) -> Floats | None:
+        """The blended means of the parts of a region's window, unless too little is stored."""
+        (window,) = with_context(np.array([region.box], np.float64))
+        boxes = _PARTS * np.tile(window[2:], 2) + (*window[:2], 0, 0)
+        levels = np.full(len(boxes), BLENDED)
+        means, stored = pool_rings(*self._cells, boxes, levels, 1, _TYPICAL / GRID)
+        return means[:, 0] if stored.mean() >= _ENOUGH_STORED else None
 
 
 def read_maps(path: Path) -> Maps | Leukocytes:

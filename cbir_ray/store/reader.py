@@ -27,6 +27,7 @@ class IndexReader:
         self.maps = lru_cache(200)(lambda name: read_maps(files.path(name)))
         self.codebook = lru_cache(4)(lambda name: Codebook.read(files.path(name)))
         self.basis = lru_cache(256)(self._basis)
+        self.lift = lru_cache(1024)(self._lift)
         self._projection = lru_cache(1024)(self._project)
 
     def forget(self) -> None:
@@ -55,7 +56,7 @@ class IndexReader:
         vectors = np.empty((len(boxes), DIMENSIONS), np.float32)
         for part in np.split(order, np.flatnonzero(np.diff(slides[order])) + 1):
             maps, matrix, offset = self.open(records[slides[part[0]]], recipe)
-            pooled, _ = maps.pool(boxes[part], levels[part])
+            pooled = maps.pool(boxes[part], levels[part])
             vectors[part] = pooled.reshape(len(part), -1) @ matrix + offset
         return unit_views(vectors)
 
@@ -69,8 +70,10 @@ class IndexReader:
         _, arrays = read_packed(self.files.path(name))
         return Basis(recipe, {k: v for k, v in arrays.items() if k.endswith(("mean", "restore"))})
 
+    def _lift(self, basis: str, recipe: Recipe, space: str) -> tuple[Floats, Floats]:
+        return self.codebook(space).space.lift(self.basis(basis, recipe))
+
     def _project(self, basis: str, recipe: Recipe, name: str) -> tuple[Floats, Floats]:
-        space = self.codebook(name).space
-        matrix, offset = space.lift(self.basis(basis, recipe))
+        space, (matrix, offset) = self.codebook(name).space, self.lift(basis, recipe, name)
         combined = matrix @ space.whiten.reshape(RINGS, CHANNELS, -1)
         return np.concatenate(combined), np.tile(offset, RINGS) @ space.whiten - space.origin
