@@ -79,7 +79,7 @@ def surrounded(pixels: Pixels) -> Pixels:
 
 def _parts(encoder: Encoder, recipe: Recipe, pixels: Pixels) -> Floats:
     (height, width), padded = pixels.shape[:2], surrounded(pixels)
-    maps = encoder.encode(padded, recipe.names)
+    maps = encoder.encode(padded, recipe.names, framed=True)
     cells = np.concatenate([on_cell_grid(maps[name], padded) for name in recipe.names], axis=2)
     rows = np.tensordot(_shares(height, len(cells)), cells, axes=1)
     return np.asarray(_shares(width, cells.shape[1]) @ rows)

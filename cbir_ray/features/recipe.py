@@ -21,6 +21,9 @@ CONTEXT = 1.15
 """A tissue window is this much wider than the box that it stands for. Seeing just past an object's
 rim tells the whole of one from a piece of a larger one."""
 
+SMALLEST = SIDES[0] * CELL / CONTEXT
+"""The side of a level's smallest box, in encoded pixels."""
+
 TYPICAL_CELLS = {"tissue": 7.8, "blood": 6.0}
 """The side of a middling window of the ladder, and that of every leukocyte's window."""
 

@@ -12,6 +12,8 @@ from cbir_ray.features.recipe import CHANNELS, DIMENSIONS, LOOK, RINGS, SHAPE, R
 
 _RING_AREAS = (2 * np.arange(RINGS, dtype=np.float32) + 1) / RINGS**2
 _CONTRASTS = 100
+_RESTORED = 6000
+"""Restoring is slow, and this many windows are enough to choose the common channels."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,14 @@ class Space:
     @classmethod
     def fit(cls, recipe: Recipe, samples: Sequence[tuple[Basis, Floats]]) -> tuple[Self, Floats]:
         """Fit to windows' stored ring means, each set with its basis; return their vectors too."""
-        cells = np.concatenate([basis.restore(rings[:, 1]) for basis, rings in samples])
+        step = 1 + sum(len(rings) for _, rings in samples) // _RESTORED
+        cells = np.concatenate([basis.restore(rings[::step, 1]) for basis, rings in samples])
         mean = cells.mean(axis=0)
         reduce = _common_channels(recipe, [basis for basis, _ in samples], cells - mean)
         lifts = [_lift(basis, mean, reduce) for basis, _ in samples]
-        rings = np.concatenate([r @ m + at for (_, r), (m, at) in zip(samples, lifts, strict=True)])
+        rings = np.concatenate(
+            [np.tensordot(r, m, 1) + at for (_, r), (m, at) in zip(samples, lifts, strict=True)]
+        )
         centre = rings.mean(axis=0)
         rings -= centre
 
@@ -67,6 +72,11 @@ class Space:
     def lift(self, basis: Basis) -> tuple[Floats, Floats]:
         """The matrix and offset that take a basis's stored values straight to common channels."""
         return _lift(basis, self.mean, self.reduce)
+
+    def contrasts(self, vectors: Floats) -> Floats:
+        """How much each vector's rings differ from one another."""
+        differences = vectors[..., SHAPE] @ self.contrast
+        return np.asarray(np.sqrt(np.einsum("...i,...i", differences, differences)))
 
     def embed(self, rings: Sequence[Floats]) -> Floats:
         """Turn the rings of descriptions into vectors."""

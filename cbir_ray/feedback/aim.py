@@ -62,7 +62,7 @@ def settled_aim(profile: Profile, space: Space, aim: Aim, concentric: float, nea
     if not len(near):
         return aim
     alike = near[np.argsort(-(near @ weighted(aim.vector, 0)), kind="stable")[:_WITNESSES]]
-    shared = float(np.linalg.norm(alike[:, SHAPE].mean(axis=0) @ space.contrast))
+    shared = float(space.contrasts(alike.mean(axis=0)))
     look = _look(profile, (_is_concentric(concentric) + np.clip((shared - 5.6) / 0.3, -2, 2)) / 2)
     return Aim(aim.examples, _expanded(unit_views(aim.vector.copy()), near, look), look)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from cbir_ray.arrays import Bools, Doubles, Ints, Pixels
@@ -16,11 +17,12 @@ MARGIN = 2
 """Cells round a block that are encoded and thrown away, so that its edges see their neighbours."""
 
 _SIDE = 32
-_CONTEXT = 5
+_REACH = 3
+"""Cells beyond the mask that are stored, for the windows at its edge."""
 
 
 class Block(NamedTuple):
-    """A square of a level's fixed grid, in cells."""
+    """The part of a square of a level's fixed grid that is worth encoding, in cells."""
 
     level: int
     scale: float
@@ -28,29 +30,31 @@ class Block(NamedTuple):
     row: int
     columns: int
     rows: int
+    wanted: Bools
+    """Which of its tiles a window on the mask can reach."""
 
     def read(self, slide: Slide) -> Pixels:
         side = 2 * MARGIN
         cells = (self.column - MARGIN, self.row - MARGIN, self.columns + side, self.rows + side)
         return read_mirrored(slide, self.scale, *(CELL * count for count in cells))
 
-    def wanted_tiles(self, mask: Mask) -> Bools:
-        """Which of its tiles a window on the mask can reach."""
-        columns = np.arange(self.column, self.column + self.columns, TILE)
-        rows = np.arange(self.row, self.row + self.rows, TILE)
-        return _touch(mask, self.scale, columns, rows, TILE, _CONTEXT)
-
 
 def blocks_of(slide: Slide, mask: Mask, scales: list[float]) -> Iterator[Block]:
     for level, scale in enumerate(scales):
         # The network's coarsest stride is two cells.
         rows, columns = (n + n % 2 for n in cell_counts(slide.width, slide.height, scale))
-        starts = np.arange(0, columns, _SIDE)
+        starts, tiles = np.arange(0, columns, _SIDE), np.arange(0, columns, TILE)
         for row in range(0, rows, _SIDE):
             (live,) = _touch(mask, scale, starts, np.array([row]), _SIDE, 0)
+            down = np.arange(row, min(row + _SIDE, rows), TILE)
+            strip = _touch(mask, scale, tiles, down, TILE, _REACH)
             for column in starts[live].tolist():
-                size = min(_SIDE, columns - column), min(_SIDE, rows - row)
-                yield Block(level, scale, column, row, *size)
+                square = strip[:, column // TILE : (column + _SIDE) // TILE]
+                x, y, width, height = cv2.boundingRect(square.astype(np.uint8))
+                left, top = column + x * TILE, row + y * TILE
+                size = min(width * TILE, columns - left), min(height * TILE, rows - top)
+                if width:
+                    yield Block(level, scale, left, top, *size, square[y:, x:][:height, :width])
 
 
 def read_leukocyte(slide: Slide, window: Doubles) -> Pixels:

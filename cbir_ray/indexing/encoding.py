@@ -13,7 +13,7 @@ from cbir_ray.features import nuisance
 from cbir_ray.features.basis import Basis
 from cbir_ray.features.description import parts_of_image, rings_of, surrounded
 from cbir_ray.features.encoders.encoder import load_encoder
-from cbir_ray.features.recipe import CELL, SIDES, TYPICAL_CELLS, recipe
+from cbir_ray.features.recipe import SMALLEST, TYPICAL_CELLS, recipe
 from cbir_ray.indexing.batch import Batch, Encoded, Order, Progress, failure
 from cbir_ray.indexing.blocks import MARGIN, Block, blocks_of, read_leukocyte, read_mirrored
 from cbir_ray.indexing.threads import in_order
@@ -99,7 +99,7 @@ class Encoding:
         if scales[0] < 1 / _MOST_ENLARGEMENT:
             raise InvalidError(f"{order.id} has too few pixels for so small a window.")
         if order.profile == "blood":
-            mask, leukocytes = find_leukocytes(slide, mpp, scales[0] * SIDES[0] * CELL)
+            mask, leukocytes = find_leukocytes(slide, mpp, scales[0] * SMALLEST)
             return _Survey(order, mpp, scales, mask.to_bytes(), len(leukocytes), leukocytes)
         mask = tissue_mask(slide, mpp)
         patches = mask.area / (scales[0] * nuisance.PATCH) ** 2
@@ -173,14 +173,14 @@ class Encoding:
         def cells_of(block: Block) -> NDArray[np.uint8]:
             assert basis
             pixels = block.read(slide)
-            cells = basis.pack(self._encoder.encode(pixels, self._recipe.names), pixels)
-            return cells[MARGIN:-MARGIN, MARGIN:-MARGIN]
+            maps = self._encoder.encode(pixels, self._recipe.names, framed=True)
+            return basis.pack(maps, pixels)[MARGIN:-MARGIN, MARGIN:-MARGIN]
 
         mask = Mask.from_bytes(survey.packed_mask)
         writer = MapsWriter(file, slide.width, slide.height, survey.scales)
         blocks = list(blocks_of(slide, mask, survey.scales)) if basis else []
         for block, cells in zip(blocks, self._reported(survey, cells_of, blocks), strict=True):
-            writer.add(block.level, block.column, block.row, cells, block.wanted_tiles(mask))
+            writer.add(block.level, block.column, block.row, cells, block.wanted)
         writer.finish(mask)
         return writer.cells
 

@@ -9,7 +9,7 @@ from cbir_ray.arrays import Pixels
 from cbir_ray.errors import InvalidError
 from cbir_ray.features.description import Description
 from cbir_ray.features.encoders.encoder import load_encoder
-from cbir_ray.features.recipe import recipe
+from cbir_ray.features.recipe import SMALLEST, recipe
 from cbir_ray.feedback.aim import NEIGHBOURS, Aim, first_aim, settled_aim, strictness
 from cbir_ray.models.base import Profile
 from cbir_ray.search.describe import describe_image, framed_leukocyte
@@ -79,7 +79,7 @@ def readings_of(
     profiles = profiles or sorted({slide.profile for slide in allowed})
     for pixels, mpp in images if allowed else ():
         least = min(s.smallest * (s.mpp / mpp if s.mpp and mpp else 1) for s in allowed)
-        check_size(np.sqrt(pixels.size / 3), least if mpp else min(least, 48), "this library")
+        check_size(np.sqrt(pixels.size / 3), least if mpp else min(least, SMALLEST / 2), "this library")
     encoder = load_encoder(archive.files.path(snapshot.graph) if snapshot.graph else None)
     leeway = _LEEWAY if regions or images[0][1] else _LEEWAY_WITHOUT_SCALE
     readings = []

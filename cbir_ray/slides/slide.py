@@ -169,5 +169,5 @@ def _resize(pixels: Pixels, size: tuple[int, int]) -> Pixels:
         return pixels
     ratio = max(width / size[0], height / size[1])
     # Near 1, linear interpolation is area averaging in all but cost.
-    method = cv2.INTER_AREA if ratio > 1.1 else cv2.INTER_LINEAR if ratio > 0.9 else cv2.INTER_CUBIC
+    method = cv2.INTER_AREA if ratio > 1.3 else cv2.INTER_LINEAR if ratio > 0.9 else cv2.INTER_CUBIC
     return np.asarray(cv2.resize(pixels, size, interpolation=method), np.uint8)

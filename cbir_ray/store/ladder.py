@@ -9,13 +9,13 @@ import numpy as np
 from cbir_ray.arrays import Doubles, Ints
 from cbir_ray.features.description import with_context
 from cbir_ray.features.pooling import TILE
-from cbir_ray.features.recipe import CELL, CONTEXT, SIDES
+from cbir_ray.features.recipe import CONTEXT, SIDES, SMALLEST
 from cbir_ray.models.base import Profile
 from cbir_ray.store.leukocytes import Leukocytes
 from cbir_ray.store.maps import Maps
 
 _STRIDE = 2
-_SMALLEST_MICRONS = {"tissue": 96.0, "blood": 7.0}
+_SMALLEST_MICRONS = {"tissue": 100.0, "blood": 7.0}
 _MOST_ENLARGEMENT = {"tissue": 2.0, "blood": 8.0}
 _SMALL_IMAGE, _LARGE_IMAGE = 2048**2, 6400**2
 _LEAST_ON_MASK = 0.2
@@ -44,11 +44,10 @@ def level_scales(
     width: int, height: int, mpp: float | None, profile: Profile, smallest: float | None
 ) -> list[float]:
     """Choose each level's level-0 pixels per encoded pixel, finest first."""
-    span = SIDES[0] * CELL
     if smallest:
-        scale = smallest / (mpp or 1) / span
+        scale = smallest / (mpp or 1) / SMALLEST
     elif mpp:
-        scale = max(_SMALLEST_MICRONS[profile] / mpp / span, 1 / _MOST_ENLARGEMENT[profile])
+        scale = max(_SMALLEST_MICRONS[profile] / mpp / SMALLEST, 1 / _MOST_ENLARGEMENT[profile])
     elif profile == "blood" or width * height <= _SMALL_IMAGE:
         scale = 0.5
     else:
@@ -56,7 +55,7 @@ def level_scales(
     # Halving is far cheaper than resampling, and a few per cent of scale change nothing.
     if abs(math.log2(scale) - round(math.log2(scale))) < 0.06:
         scale = 2.0 ** round(math.log2(scale))
-    count = 1 + max(0, math.floor(math.log2(math.sqrt(width * height) / (scale * span))))
+    count = 1 + max(0, math.floor(math.log2(math.sqrt(width * height) / (scale * SMALLEST))))
     return [scale * 2**level for level in range(count)]
 
 

@@ -61,9 +61,9 @@ class IndexReader:
         return unit_views(vectors)
 
     def rung_vectors(self, recipe: Recipe, slide: SlideRecord, rung: Rung) -> Floats:
-        boxes = rung.boxes(self.maps(slide.maps))
-        zeros = np.zeros(len(boxes), np.int64)
-        return self.vectors(recipe, [slide], zeros, boxes, zeros + rung.level)
+        maps, matrix, offset = self.open(slide, recipe)
+        pooled = maps.pool(rung.boxes(maps), np.full(len(rung.corners), rung.level))
+        return unit_views(pooled.reshape(len(pooled), -1) @ matrix + offset)
 
     def _basis(self, name: str, recipe: Recipe) -> Basis:
         """Only what restoring needs, which is a small part of the file."""

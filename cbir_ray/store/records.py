@@ -13,7 +13,7 @@ from pydantic import Field
 from cbir_ray import limits
 from cbir_ray.errors import InvalidError, NotFoundError, TooLargeError
 from cbir_ray.features.encoders.choices import COLOUR_TEXTURE
-from cbir_ray.features.recipe import CELL, SIDES
+from cbir_ray.features.recipe import SMALLEST
 from cbir_ray.models.base import Model, Profile, Region
 from cbir_ray.models.search import Hit, Query
 
@@ -63,7 +63,7 @@ class SlideRecord(Model):
     @property
     def smallest(self) -> float:
         """The side of its smallest window, in level-0 pixels."""
-        return self.scales[0] * SIDES[0] * CELL
+        return self.scales[0] * SMALLEST
 
     @property
     def case_group(self) -> str:

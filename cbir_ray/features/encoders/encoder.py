@@ -4,6 +4,7 @@ from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
 
+import numba
 import numpy as np
 
 from cbir_ray.arrays import Floats, Pixels
@@ -12,8 +13,6 @@ from cbir_ray.features.encoders.histograms import colour_cells, texture_cells
 from cbir_ray.features.recipe import CELL, HISTOGRAMS
 
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-_MEAN = np.array(IMAGENET_MEAN, np.float32).reshape(3, 1, 1) * 255
-_SCALE = 1 / (np.array(IMAGENET_DEVIATION, np.float32).reshape(3, 1, 1) * 255)
 _RECTIFIED = ("detail", "gist")
 
 
@@ -23,15 +22,21 @@ class Encoder:
     def __init__(self, graph: Path | None) -> None:
         self._network = Network(graph) if graph else None
 
-    def encode(self, pixels: Pixels, groups: Collection[str]) -> dict[str, Floats]:
-        """Return rows × columns × values for each group, at the group's own stride."""
+    def encode(
+        self, pixels: Pixels, groups: Collection[str], *, framed: bool = False
+    ) -> dict[str, Floats]:
+        """Return rows × columns × values for each group, at the group's own stride.
+
+        If the image is `framed` by a margin whose cells are thrown away, some work is saved on it.
+        """
         maps = {}
         if "colour" in groups:
             maps["colour"] = colour_cells(pixels)
         if "texture" in groups:
             maps["texture"] = texture_cells(pixels)
         if self._network:
-            maps |= self._network.run(pixels, [name for name in groups if name not in HISTOGRAMS])
+            layers = [name for name in groups if name not in HISTOGRAMS]
+            maps |= self._network.run(pixels, layers, framed=framed)
         return maps
 
 
@@ -55,22 +60,25 @@ class Network:
         self._input = self._session.get_inputs()[0].name
         self._outputs = [output.name for output in self._session.get_outputs()]
 
-    def run(self, pixels: Pixels, groups: list[str]) -> dict[str, Floats]:
+    def run(self, pixels: Pixels, groups: list[str], *, framed: bool) -> dict[str, Floats]:
         if "gist" not in self._outputs:
             (cells,) = self._outputs_for(pixels, self._outputs[:1])
             return dict.fromkeys(groups, cells.transpose(1, 2, 0))
         # MobileNet centres a cell on the first of its 16 pixels; a shift puts it on the middle.
         half = CELL // 2
-        shifted = np.pad(pixels[half:, half:], ((0, half), (0, half), (0, 0)), mode="reflect")
+        shifted = pixels[half:-half, half:-half]
+        if not framed:
+            shifted = np.pad(pixels[half:, half:], ((0, half), (0, half), (0, 0)), mode="reflect")
         maps = dict(zip(groups, self._outputs_for(shifted, groups), strict=True))
-        for name in maps.keys() & _RECTIFIED:
-            np.sqrt(np.maximum(maps[name], 0, out=maps[name]), out=maps[name])
+        for name, cells in maps.items():
+            if name in _RECTIFIED:
+                np.sqrt(np.maximum(cells, 0, out=cells), out=cells)
+            if framed and name != "gist":
+                maps[name] = np.pad(cells, ((0, 1), (0, 1), (0, 0)))
         return maps
 
     def _outputs_for(self, pixels: Pixels, names: list[str]) -> list[Floats]:
-        image = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
-        image -= _MEAN
-        image *= _SCALE
+        image = _normalised(np.ascontiguousarray(pixels))
         try:
             outputs = self._session.run(names, {self._input: image[None]})
         except Exception as error:
@@ -78,6 +86,18 @@ class Network:
         if outputs[0].ndim != 4:
             raise UnsupportedError("The encoder's first output has to be a map: 1 × C × h × w.")
         return [output[0] for output in outputs]
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _normalised(pixels: Pixels) -> Floats:
+    image = np.empty((3, pixels.shape[0], pixels.shape[1]), np.float32)
+    values, planes = pixels.reshape(-1), image.reshape(3, -1)
+    for channel in range(3):
+        mean = np.float32(255 * IMAGENET_MEAN[channel])
+        scale = np.float32(1 / (255 * IMAGENET_DEVIATION[channel]))
+        for at in range(planes.shape[1]):
+            planes[channel, at] = (np.float32(values[3 * at + channel]) - mean) * scale
+    return image
 
 
 load_encoder = lru_cache(maxsize=2)(Encoder)
