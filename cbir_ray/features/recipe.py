@@ -65,7 +65,7 @@ def recipe(encoder: str, profile: Profile) -> Recipe:
     """The recipe for a library's encoder, by the name that `choose` gave it."""
     if profile == "blood":
         return Recipe(_blood(encoder), (1, 1, 0.9, 0.5), 0, 0.6, 0.7, restain=False)
-    return Recipe(_tissue(encoder), (1, 1, 1, 0.9), 0.5, 0.5, 0.1, restain=True)
+    return Recipe(_tissue(encoder), (1, 1, 1, 0.9), 0.5, 0.7, 0.1, restain=True)
 
 
 def _tissue(encoder: str) -> tuple[Group, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cbir_ray.arrays import Floats
 from cbir_ray.features.basis import Basis, covariance_of, steady_axes
-from cbir_ray.features.recipe import CHANNELS, DIMENSIONS, LOOK, RINGS, SHAPE, Recipe
+from cbir_ray.features.recipe import CHANNELS, DIMENSIONS, HISTOGRAMS, LOOK, RINGS, SHAPE, Recipe
 
 _RING_AREAS = (2 * np.arange(RINGS, dtype=np.float32) + 1) / RINGS**2
 _CONTRASTS = 100
@@ -30,6 +30,8 @@ class Space:
     origin: Floats
     contrast: Floats
     """Turns a shape vector into its ring-to-ring differences, in units of their deviation."""
+    gauge: Floats
+    """Each common channel's weight in a plain distance, which is 1 between two random windows."""
 
     @classmethod
     def fit(cls, recipe: Recipe, samples: Sequence[tuple[Basis, Floats]]) -> tuple[Self, Floats]:
@@ -61,7 +63,12 @@ class Space:
         differences = differences @ _whitening(differences, slice(0, _CONTRASTS), 1)
         vectors = unit_views(flat @ whiten)
         contrast = np.linalg.lstsq(vectors[:, SHAPE], differences, rcond=1e-3)[0]
-        return cls(mean, reduce, shaping, whiten, centre.ravel() @ whiten, contrast), vectors
+
+        # Where there is a network, the histograms would only tell one stain from another.
+        networks = [group.name not in HISTOGRAMS for group in recipe.groups]
+        gauge = np.repeat(networks if any(networks) else [True] * len(networks), channels)
+        gauge = gauge / np.sqrt(2 * over_rings(rings).var(axis=0) @ gauge + np.float32(1e-6))
+        return cls(mean, reduce, shaping, whiten, centre.ravel() @ whiten, contrast, gauge), vectors
 
     def arrays(self) -> Mapping[str, Floats]:
         return vars(self)
@@ -78,11 +85,21 @@ class Space:
         differences = vectors[..., SHAPE] @ self.contrast
         return np.asarray(np.sqrt(np.einsum("...i,...i", differences, differences)))
 
+    def plain(self, rings: Sequence[Floats]) -> Floats:
+        """The rings of descriptions as points between which distances are plain ones."""
+        values = np.asarray(rings, np.float32).reshape(-1, RINGS, len(self.mean))
+        return self.common(over_rings(values)) * self.gauge
+
     def embed(self, rings: Sequence[Floats]) -> Floats:
         """Turn the rings of descriptions into vectors."""
         values = np.asarray(rings, np.float32).reshape(-1, len(self.mean))
         common = self.common(values).reshape(len(rings), RINGS * CHANNELS)
         return unit_views(common @ self.whiten - self.origin)
+
+
+def over_rings(rings: Floats) -> Floats:
+    """Average windows × rings × values over the whole of each window."""
+    return _RING_AREAS @ rings
 
 
 def unit_views(vectors: Floats) -> Floats:

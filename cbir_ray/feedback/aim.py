@@ -4,17 +4,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_ray.arrays import Floats
+from cbir_ray.arrays import Doubles, Floats
 from cbir_ray.features.recipe import LOOK, SHAPE
 from cbir_ray.features.space import Space, unit_views, weighted
 from cbir_ray.models.base import Profile
 
 NEIGHBOURS = 24
+"""How many places the first search brings back. Twice as many gave no better pages."""
+
 _WITNESSES = 10
-_COPY_POWER = 6
-_STEPS, _TRUSTED, _TOLERANCE = 2, 3, 0.05
+"""How many of them are asked whether the query is an object."""
+
+_CONCENTRIC, _CONCENTRIC_DOUBT = 0.125, 0.015
+_SHARED, _SHARED_DOUBT = 5.6, 0.3
+"""Where textures end and objects begin, by the query's own rings and by its neighbours'. Patches
+of colon give about 0.11 and 4.5, and glomeruli 0.17 and 7."""
+
 _TEXTURE_LOOK, _BLOOD_LOOK = 0.7, 0.35
-_EXPANSION = 4.0
+
+_EXPANSION, _STEPS = 4.0, 2
+"""The neighbours outweigh the query by this much, and are weighed again for the result."""
+
+_TRUSTED, _TOLERANCE = 3, 0.05
+"""The best few count in full. Past them the weight falls fast, or a rare object would drown."""
+
+_COPY_POWER = 6
 _BLOOD_STRICTNESS, _STRICTNESS = 0.4, 1.0
 _LEAST_DEVIATION = 0.05
 
@@ -35,12 +49,15 @@ class Aim(NamedTuple):
     def plain_probe(self) -> Floats:
         return weighted(self.examples.mean(axis=0), self.look)
 
-    def surprise(self, vectors: Floats, ordinary: Floats) -> Floats:
-        """Each vector's likeness to the examples, in deviations of that of two random windows."""
-        products = ordinary[1:] * ordinary[:-1]
-        chance = products[:, SHAPE].sum(1) * (1 - self.look) + products[:, LOOK].sum(1) * self.look
-        deviation = max(float(chance.std()), _LEAST_DEVIATION) if len(chance) else 1
-        return vectors @ self.plain_probe / np.float32(deviation)
+    def surprise(self, vectors: Floats, apart: Floats, chance: Doubles) -> Floats:
+        """Each vector's likeness to the examples, in deviations of that of two random windows.
+
+        Likeness is an angle, and something foreign can point the same way as a place that is far
+        from it. So the figure fades as the plain distance, `apart`, reaches that of random windows.
+        """
+        mix = np.array([1 - self.look, self.look])
+        deviation = max(float(np.sqrt(mix @ chance @ mix)), _LEAST_DEVIATION)
+        return np.asarray(vectors @ self.plain_probe / deviation * np.exp(-(apart**4)), np.float32)
 
 
 def strictness(profile: Profile, aim: Aim) -> float:
@@ -63,7 +80,8 @@ def settled_aim(profile: Profile, space: Space, aim: Aim, concentric: float, nea
         return aim
     alike = near[np.argsort(-(near @ weighted(aim.vector, 0)), kind="stable")[:_WITNESSES]]
     shared = float(space.contrasts(alike.mean(axis=0)))
-    look = _look(profile, (_is_concentric(concentric) + np.clip((shared - 5.6) / 0.3, -2, 2)) / 2)
+    evidence = _is_concentric(concentric) + np.clip((shared - _SHARED) / _SHARED_DOUBT, -2, 2)
+    look = _look(profile, evidence / 2)
     return Aim(aim.examples, _expanded(unit_views(aim.vector.copy()), near, look), look)
 
 
@@ -82,7 +100,7 @@ def _expanded(vector: Floats, near: Floats, look: float) -> Floats:
 
 def _is_concentric(concentric: float) -> float:
     """Above zero for an object, and below for a texture."""
-    return (concentric - 0.125) / 0.015
+    return (concentric - _CONCENTRIC) / _CONCENTRIC_DOUBT
 
 
 def _look(profile: Profile, evidence: float) -> float:

@@ -1,6 +1,6 @@
 """The fine stage: exact scores from the stored maps, at the best position and size nearby."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,8 @@ from cbir_ray.search.probe import Probe
 from cbir_ray.store.leukocytes import best_fits
 from cbir_ray.store.reader import IndexReader
 from cbir_ray.store.records import SlideRecord
+
+_Measure = Callable[[Ints, Doubles, Ints], tuple[Floats, Floats]]
 
 # Each move is a step across and down in cells, and a factor on the size.
 _WIDE = np.array([(0, 0, 1), *((x, y, 1) for x in (-1, 1) for y in (-1, 1))], np.float64)
@@ -29,16 +31,27 @@ def refine(
     slides: Ints,
     levels: Ints,
     windows: Doubles,
-) -> tuple[Boxes, Floats]:
-    """Give square windows the query's own shape, and move each to where it scores best.
-
-    A leukocyte's window is where it belongs already, and only gets its exact box.
-    """
-    on, measure = [records[slide] for slide in slides], partial(index.vectors, recipe, records)
+) -> tuple[Boxes, Floats, Floats]:
+    """Settle each window on a box, and return those with their vectors and plain points."""
+    on, measure = [records[slide] for slide in slides], partial(index.measure, recipe, records)
     if probe.profile == "blood":
+        # A leukocyte's window is where it belongs already, and only gets its exact box.
         own = [index.leukocytes(slide).boxes for slide in on]
-        exact = np.array([b[best_fits(windows[at : at + 1], b)[0]] for at, b in enumerate(own)])
-        return exact, measure(slides, exact.astype(np.float64), levels)
+        boxes = np.array([b[best_fits(windows[at : at + 1], b)[0]] for at, b in enumerate(own)])
+    else:
+        boxes = _moved(measure, probe, on, slides, levels, windows)
+    return boxes, *measure(slides, boxes.astype(np.float64), np.full(len(slides), BLENDED))
+
+
+def _moved(
+    measure: _Measure,
+    probe: Probe,
+    on: Sequence[SlideRecord],
+    slides: Ints,
+    levels: Ints,
+    windows: Doubles,
+) -> Boxes:
+    """Give square windows the query's own shape, and move each to where it scores best."""
     pitch = np.array([slide.scales[level] * CELL for slide, level in zip(on, levels, strict=True)])
     extent = np.array([(slide.width, slide.height) for slide in on], np.float64)[:, None]
     stretch = np.sqrt(probe.size.width / probe.size.height)
@@ -50,21 +63,21 @@ def refine(
         sizes = np.minimum(sizes, extent)
         boxes = np.concatenate(((centres - sizes / 2).clip(0, extent - sizes), sizes), axis=2)
         tries = boxes.shape[1]
-        vectors = measure(slides.repeat(tries), boxes.reshape(-1, 4), levels.repeat(tries))
+        vectors, _ = measure(slides.repeat(tries), boxes.reshape(-1, 4), levels.repeat(tries))
         # Rounding hides the last bits, which depend on how many boxes are measured together.
         scores = (vectors @ probe.vector).reshape(-1, tries) * probe.size.fit(boxes, mpp[:, None])
         return np.asarray(boxes[rows, scores.round(4).argmax(axis=1)])
 
-    def moved(boxes: Doubles, moves: Doubles) -> tuple[Doubles, Doubles]:
+    def tries_at(boxes: Doubles, moves: Doubles) -> tuple[Doubles, Doubles]:
         centres = (boxes[:, :2] + boxes[:, 2:] / 2)[:, None] + moves[:, :2] * pitch[:, None, None]
         return centres, boxes[:, None, 2:] * moves[:, 2:]
 
-    centres, sizes = moved(windows, _WIDE)
+    centres, sizes = tries_at(windows, _WIDE)
     boxes = best_of(centres, sizes * shape)
 
     # Beside the small moves: where it is, at the query's exact size, and lying on its side.
     others = 3 if max(shape) ** 2 > _OBLONG else 2
-    centres, sizes = moved(boxes, np.vstack([[(0, 0, 1)] * others, _CLOSE]))
+    centres, sizes = tries_at(boxes, np.vstack([[(0, 0, 1)] * others, _CLOSE]))
     side = windows[:, 2]
     sizes[:, 1] = probe.size.side_on(mpp).clip(side / 2, side * 2)[:, None] * shape
     if others == 3:
@@ -72,4 +85,4 @@ def refine(
     boxes = best_of(centres, sizes)
     corners = boxes[:, :2].round()
     whole = np.hstack((corners, np.minimum(boxes[:, 2:].round(), extent[:, 0] - corners).clip(1)))
-    return whole.astype(np.int64), measure(slides, whole, np.full(len(slides), BLENDED))
+    return whole.astype(np.int64)

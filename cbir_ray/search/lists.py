@@ -64,7 +64,7 @@ class InvertedLists:
         order = np.argsort(-centres)
         if share < 1:
             order = order[: 1 + np.searchsorted(self._codebook.shares[order].cumsum(), share)]
-        arrays = self._codes, self.slides, self._starts
+        arrays = self._codes.view("<u4"), self.slides, self._starts
         positions, scores = _scan(*arrays, wanted, order, centres, table, depth)
         lists = np.searchsorted(self._starts, positions, side="right") - 1
         return positions, lists // len(centres), scores
@@ -90,7 +90,7 @@ def _count(counts: Ints, steps: Ints, lengths: Ints, lists: NDArray[np.uint16]) 
 
 @numba.njit(cache=True, nogil=True)
 def _scan(
-    codes: NDArray[np.uint8],
+    words: NDArray[np.uint32],
     slides: NDArray[np.int32],
     starts: Ints,
     wanted: Bools,
@@ -99,7 +99,7 @@ def _scan(
     table: Floats,
     depth: int,
 ) -> tuple[Ints, Floats]:
-    count, steps = wanted.shape
+    (count, steps), table = wanted.shape, table.reshape(CODE_BYTES, 256)
     next_wanted = np.full((steps, count + 1), count, np.int32)
     for slide in range(count - 1, -1, -1):
         for step in range(steps):
@@ -108,29 +108,26 @@ def _scan(
     # Positions are negated, so that of two equal windows the earlier one stays.
     heap, bar = [(np.float32(-np.inf), 0)] * depth, np.float32(-np.inf)
     for centre in order:
+        base = centres[centre]
         for step in live:
-            at, end = starts[step * len(centres) + centre], starts[step * len(centres) + centre + 1]
+            # Unsigned indices spare Numba the test for negative ones.
+            first = step * len(centres) + centre
+            at, end = np.uint64(starts[first]), np.uint64(starts[first + 1])
             while at < end:
                 following = next_wanted[step, np.uint32(slides[at])]
                 if following != slides[at]:
-                    at += np.searchsorted(slides[at:end], following)
+                    at += np.uint64(np.searchsorted(slides[at:end], following))
                     continue
-                score = centres[centre] + _product(codes, np.uint64(at), table)
+                score = base
+                for word in range(CODE_BYTES // 4):
+                    four, row = words[at, word], 4 * word
+                    low = table[row, np.uint8(four)] + table[row + 1, np.uint8(four >> 8)]
+                    high = table[row + 2, np.uint8(four >> 16)] + table[row + 3, np.uint8(four >> 24)]
+                    score += low + high
                 if score >= bar:
-                    heapq.heappushpop(heap, (score, -at))
+                    heapq.heappushpop(heap, (score, -np.int64(at)))
                     bar = heap[0][0]
-                at += 1
+                at += np.uint64(1)
     found = [entry for entry in sorted(heap, reverse=True) if entry[0] > -np.inf]
     positions = np.array([-entry[1] for entry in found], np.int64)
     return positions, np.array([entry[0] for entry in found], np.float32)
-
-
-@numba.njit(cache=True, nogil=True, inline="always")
-def _product(codes: NDArray[np.uint8], at: np.uint64, table: Floats) -> np.float32:
-    a = b = c = d = np.float32(0)
-    for byte in range(0, CODE_BYTES, 4):
-        a += table[byte, codes[at, byte]]
-        b += table[byte + 1, codes[at, byte + 1]]
-        c += table[byte + 2, codes[at, byte + 2]]
-        d += table[byte + 3, codes[at, byte + 3]]
-    return np.float32((a + b) + (c + d))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cbir_ray.arrays import Bools, Boxes, Doubles, Floats, Ints
-from cbir_ray.features.recipe import DIMENSIONS
+from cbir_ray.features.recipe import CHANNELS, DIMENSIONS
 from cbir_ray.models.base import Profile
 from cbir_ray.models.search import Missing
 
@@ -65,6 +65,8 @@ class Candidates(NamedTuple):
     """Each place's score by its code. Ties go to the lower key, on any shard."""
     boxes: Boxes
     vectors: Floats
+    plain: Floats
+    """Each place as `Space.plain` gives it."""
     missing: list[Missing]
 
     @classmethod
@@ -74,10 +76,11 @@ class Candidates(NamedTuple):
             np.concatenate([np.zeros(0, np.float32), *(part.coarse for part in parts)]),
             np.vstack([np.zeros((0, 4), np.int64), *(part.boxes for part in parts)]),
             np.vstack([np.zeros((0, DIMENSIONS), np.float32), *(part.vectors for part in parts)]),
+            np.vstack([np.zeros((0, CHANNELS), np.float32), *(part.plain for part in parts)]),
             [gap for part in parts for gap in part.missing],
         )
 
     def take(self, chosen: Ints) -> "Candidates":
         keys = [self.keys[at] for at in chosen]
-        parts = self.coarse[chosen], self.boxes[chosen], self.vectors[chosen]
+        parts = self.coarse[chosen], self.boxes[chosen], self.vectors[chosen], self.plain[chosen]
         return Candidates(keys, *parts, self.missing)

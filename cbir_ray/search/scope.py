@@ -49,8 +49,7 @@ def scope_of(
     slides = [snapshot.by_key[place.key] for place in examples if place.key in snapshot.by_key]
     without: Iterable[SlideRecord] = slides if query.exclude == "slide" else ()
     if query.exclude == "case":
-        cases = cases_of(slides)
-        without = [slide for slide in snapshot.slides.values() if slide.case in cases]
+        without = [slide for case in cases_of(slides) for slide in snapshot.by_case[case]]
     scope = Scope(
         only=keys_within(snapshot, within, strict=strict),
         without=frozenset(slide.key for slide in without),

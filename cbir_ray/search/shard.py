@@ -124,8 +124,8 @@ class Shard:
         slides, levels, boxes, scores = windows.take(np.flatnonzero(readable[windows.slides]))
         if not len(slides):
             return Candidates.joined()._replace(missing=missing)
-        found, vectors = fine.refine(self.index, how, probe, coarse.slides, slides, levels, boxes)
-        return Candidates([coarse.slides[at].key for at in slides], scores, found, vectors, missing)
+        found = fine.refine(self.index, how, probe, coarse.slides, slides, levels, boxes)
+        return Candidates([coarse.slides[at].key for at in slides], scores, *found, missing)
 
     def _coarse_index(self, probe: Probe) -> "CoarseIndex | None":
         from cbir_ray.search.coarse import CoarseIndex

@@ -88,7 +88,7 @@ def _refined(
     peaks = _peaks(rung, rough, _PROMISING * threshold)
     for part in rung._replace(corners=rung.corners[peaks]).parts(_REFINED_AT_ONCE):
         zeros = np.zeros(len(part.corners), np.int64)
-        found, vectors = fine.refine(
+        found, vectors, _ = fine.refine(
             shard.index, how, judge.probe, [slide], zeros, zeros + rung.level, part.boxes(maps)
         )
         yield found, judge(slide, found, vectors)

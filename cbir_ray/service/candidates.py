@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from cbir_ray.arrays import Floats
+from cbir_ray.models.base import Profile
 from cbir_ray.models.search import Missing
 from cbir_ray.search.coarse import CAP_SLACK
 from cbir_ray.search.probe import Candidates, Probe
@@ -53,6 +54,18 @@ def unready(snapshot: Snapshot, scope: Scope) -> list[Missing]:
     return [Missing(reason=reason, slides=names)] if names else []
 
 
+def within_scope(
+    snapshot: Snapshot, gaps: Sequence[Missing], profile: Profile, scope: Scope
+) -> list[Missing]:
+    """Leave out of the gaps the slides that a search would not have looked at."""
+    missing = []
+    for gap in gaps:
+        held = [snapshot.slides[name] for name in gap.slides if name in snapshot.slides]
+        if names := [s.id for s in held if s.profile == profile and scope.allows(s.key)]:
+            missing.append(gap.model_copy(update={"slides": names}))
+    return missing
+
+
 def _search(shard: Shard, *, probes: Sequence[Probe], scope: Scope) -> list[Candidates]:
     return [shard.search(probe, scope) for probe in probes]
 
@@ -80,12 +93,8 @@ def _extent(snapshot: Snapshot, space: str) -> tuple[dict[str, int], Floats, Flo
 def _joined(
     snapshot: Snapshot, parts: list[Candidates], absent: list[Missing], probe: Probe, scope: Scope
 ) -> Candidates:
-    joined, missing = Candidates.joined(parts), []
-    for gap in (*absent, *joined.missing):
-        held = [snapshot.slides[name] for name in gap.slides if name in snapshot.slides]
-        names = [s.id for s in held if s.profile == probe.profile and scope.allows(s.key)]
-        if names:
-            missing.append(gap.model_copy(update={"slides": names}))
+    joined = Candidates.joined(parts)
+    missing = within_scope(snapshot, [*absent, *joined.missing], probe.profile, scope)
     in_case: Counter[str] = Counter()
     chosen = []
     for at in np.lexsort((np.array(joined.keys, str), -joined.coarse)).tolist():

@@ -14,7 +14,7 @@ from cbir_ray.search.mean_shift import merge
 from cbir_ray.search.probe import Candidates
 from cbir_ray.search.scope import Scope
 from cbir_ray.service.backend import Archive
-from cbir_ray.service.candidates import codebook_of, find_candidates, unready
+from cbir_ray.service.candidates import codebook_of, find_candidates, unready, within_scope
 from cbir_ray.service.examples import (
     check_size,
     describe_examples,
@@ -24,7 +24,7 @@ from cbir_ray.service.examples import (
 )
 from cbir_ray.service.peers import PeerHit, Question
 from cbir_ray.service.ranking import Ranked, Ranking
-from cbir_ray.service.target import Target, readings_of, take_aim
+from cbir_ray.service.target import Target, readings_of, take_aim, with_neighbours
 from cbir_ray.slides import decode_image
 from cbir_ray.store.records import LabelRecord, Place, SessionRecord, Snapshot
 
@@ -61,22 +61,23 @@ class DenseSearch:
         if trained is None:
             return Ranking([], unready(snapshot, scope))
         found = shortlist(archive, snapshot, trained, scope, top)
-        if query.exclude == "none":
-            found = _with_examples(found, snapshot, self._session, trained.target)
-        if self._images() and not trained.taught and (near := trained.target.near):
-            allowed = np.flatnonzero([scope.allows(key) for key in near.keys])
-            found = Candidates.joined([found, near.take(allowed)._replace(missing=[])])
-            trained = trained._replace(model=Unlabelled(trained.target.aim, upload=True))
+        missing, target = trained.missing + found.missing, trained.target
+        # An aim that was taken without some shard is not the whole library's.
+        missing = missing or within_scope(snapshot, target.near.missing, target.reading.profile, scope)
+        found = Candidates.joined([*self._sources(snapshot, trained, scope), found])
         away: list[PeerHit] = []
-        missing = trained.missing + found.missing
         if archive.peers:
-            reading = trained.target.reading
-            question = Question(snapshot.encoder or "", reading, trained.taught, scope, top)
+            question = Question(snapshot.encoder or "", target.reading, trained.taught, scope, top)
             away, unanswered = archive.peers.search(question, query, private=trained.private)
             missing += unanswered
-        unscaled = query.image is not None and query.mpp is None
-        first = trained.target.reading.examples[-len(self._images())] if unscaled else None
-        side = float(np.sqrt(first.width * first.height)) if first else None
+        if away and not self._images:
+            target = with_neighbours(archive, target, [hit.description for hit in away])
+            model = fit(archive, target, trained.taught, self._learner)
+            trained = trained._replace(target=target, model=model)
+        side = None
+        if query.image is not None and query.mpp is None:
+            image = target.reading.examples[-len(self._images)]
+            side = float(np.sqrt(image.width * image.height))
         return Ranking(ranked(archive, snapshot, trained, found, away), missing, side)
 
     def train(
@@ -86,55 +87,63 @@ class DenseSearch:
         if snapshot.revision != self._revision:
             self._revision, self._target, self._described = snapshot.revision, None, {}
         live = [label for label in labels if label.place.peer or label.place.key in snapshot.by_key]
-        new = [label.place for label in live if label.place not in self._described]
-        self._described |= describe_places(archive, snapshot, new)
-        taught = [
-            (self._described[x.place], x.relevant) for x in live if x.place in self._described
-        ]
-        unread = sorted({label.slide for label in live if label.place not in self._described})
-        reason = "The labels on these slides could not be read, and taught the model nothing."
-        missing = [Missing(reason=reason, slides=unread)] if unread else []
-
-        places = example_places(self._session)
-        keys = {place.key for place in places} | {x.place.key for x in live if not x.place.peer}
-        local = [snapshot.by_key.get(key) for key in keys]
-        private = bool(self._images()) or not all(slide and slide.cloud for slide in local)
-        target = self._target
-        if target is None:
-            regions = describe_examples(archive, snapshot, places)
-            images = [(decode_image(image), mpp) for image, mpp in self._images()]
-            lost = not regions and not images
-            if lost and not (regions := [told for told, relevant in taught if relevant][:1]):
-                raise nothing_left()
-            readings = readings_of(archive, snapshot, regions, images, scope)
-            own = Scope().skipping(places)
-            target, whole = take_aim(archive, snapshot, readings, own, private=private)
-            self._target = target if whole and not lost else None
+        taught, missing = self._taught(archive, snapshot, live)
+        target = self._target or self._take_aim(archive, snapshot, taught, scope)
         if target is None:
             return None
         taught = [pair for pair in taught if pair[0].profile == target.reading.profile]
-        return Trained(
-            target, taught, fit(archive, target, taught, self._learner), private, missing
-        )
+        model = fit(archive, target, taught, self._learner)
+        if self._images and not taught:
+            model = Unlabelled(target.aim, upload=True)
+        labelled = [label.place for label in live if not label.place.peer]
+        return Trained(target, taught, model, self._is_private(snapshot, labelled), missing)
 
+    def _taught(
+        self, archive: Archive, snapshot: Snapshot, labels: Sequence[LabelRecord]
+    ) -> tuple[Taught, list[Missing]]:
+        known = self._described
+        known |= describe_places(archive, snapshot, [x.place for x in labels if x.place not in known])
+        unread = sorted({label.slide for label in labels if label.place not in known})
+        reason = "The labels on these slides could not be read, and taught the model nothing."
+        taught = [(known[label.place], label.relevant) for label in labels if label.place in known]
+        return taught, [Missing(reason=reason, slides=unread)] if unread else []
+
+    def _take_aim(
+        self, archive: Archive, snapshot: Snapshot, taught: Taught, scope: Scope
+    ) -> Target | None:
+        places, private = example_places(self._session), self._is_private(snapshot, [])
+        regions = describe_examples(archive, snapshot, places)
+        images = [(decode_image(image), mpp) for image, mpp in self._images]
+        lost = not regions and not images
+        if lost and not (regions := [told for told, relevant in taught if relevant][:1]):
+            raise nothing_left()
+        readings = readings_of(archive, snapshot, regions, images, scope)
+        # An aim is partly made of its neighbours, so one that may leave has none that may not.
+        around = Scope(only=None if private else snapshot.cloud_keys).skipping(places)
+        target = take_aim(archive, snapshot, readings, around, private=private)
+        self._target = target if target and not target.near.missing and not lost else None
+        return target
+
+    def _is_private(self, snapshot: Snapshot, labelled: Sequence[Place]) -> bool:
+        places = [*example_places(self._session), *labelled]
+        return bool(self._images) or any(place.key not in snapshot.cloud_keys for place in places)
+
+    def _sources(self, snapshot: Snapshot, trained: Trained, scope: Scope) -> Iterator[Candidates]:
+        """The places that the examples may have been cut from, which the aim has moved away from."""
+        if self._session.query.exclude == "none":
+            own = [place for place in example_places(self._session) if place.key in snapshot.by_key]
+            boxes = np.array([place.region.box for place in own], np.int64).reshape(-1, 4)
+            keys, target, count = [place.key for place in own], trained.target, len(own)
+            vectors, plain = target.aim.examples[:count], target.plain[:count]
+            yield Candidates(keys, np.ones(count, np.float32), boxes, vectors, plain, [])
+        if self._images and not trained.taught:
+            near = trained.target.near
+            yield near.take(np.flatnonzero([scope.allows(key) for key in near.keys]))
+
+    @property
     def _images(self) -> list[tuple[bytes, float | None]]:
         examples = self._session.query.all_examples
         return [(e.image, e.mpp) for e in examples if e.image is not None]
-
-
-def _with_examples(
-    found: Candidates, snapshot: Snapshot, session: SessionRecord, target: Target
-) -> Candidates:
-    """Add the query's own places, which no window of the ladder matches exactly."""
-    places = [place for place in example_places(session) if place.key in snapshot.by_key]
-    own = Candidates(
-        [place.key for place in places],
-        np.ones(len(places), np.float32),
-        np.array([place.region.box for place in places], np.int64).reshape(-1, 4),
-        target.aim.examples[: len(places)],
-        [],
-    )
-    return Candidates.joined([own, found])
 
 
 def check_examples(snapshot: Snapshot, session: SessionRecord) -> None:
@@ -173,15 +182,18 @@ def ranked(
 ) -> Iterator[Ranked]:
     """Score candidates from here and from peers alike, and merge each object's into one."""
     codebook = codebook_of(archive, trained.target.space)
-    vectors, boxes = found.vectors, found.boxes
+    vectors, plain, boxes = found.vectors, found.plain, found.boxes
     if away:
-        vectors = np.vstack([vectors, codebook.space.embed([h.description.rings for h in away])])
+        rings = [hit.description.rings for hit in away]
+        vectors = np.vstack([vectors, codebook.space.embed(rings)])
+        plain = np.vstack([plain, codebook.space.plain(rings)])
         boxes = np.vstack([boxes, [hit.place.region.box for hit in away]])
     holders = np.array(found.keys + [hit.place.holder for hit in away], str)
     scales = [snapshot.by_key[key].mpp for key in found.keys] + [h.description.mpp for h in away]
     near = trained.target.size.fit(boxes, np.array([mpp or 0 for mpp in scales], np.float32))
     scores = trained.model.scores(vectors * near[:, None]).round(4)
-    surprise = trained.target.aim.surprise(vectors, codebook.ordinary)
+    apart = np.linalg.norm(plain[:, None] - trained.target.plain, axis=2).min(axis=1)
+    surprise = trained.target.aim.surprise(vectors, apart, codebook.chance)
     for at in merge(np.unique(holders, return_inverse=True)[1], boxes, scores).best.tolist():
         if at < len(found.keys):
             slide = snapshot.by_key[found.keys[at]]

@@ -109,7 +109,7 @@ def _best(
     archive: Archive, snapshot: Snapshot, reading: Reading, labels: Taught, scope: Scope, top: int
 ) -> tuple[list[PeerHit], list[Missing]]:
     """Learn a model in this library's own space, and describe twice as many places as asked."""
-    target, _ = take_aim(archive, snapshot, [reading], Scope(only=scope.only), private=True)
+    target = take_aim(archive, snapshot, [reading], Scope(only=scope.only), private=True)
     if target is None:
         return [], []
     trained = Trained(target, labels, fit(archive, target, labels), True, [])

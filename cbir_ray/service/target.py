@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_ray.arrays import Pixels
+from cbir_ray.arrays import Floats, Pixels
 from cbir_ray.errors import InvalidError
 from cbir_ray.features.description import Description
 from cbir_ray.features.encoders.encoder import load_encoder
@@ -56,7 +56,9 @@ class Target(NamedTuple):
     space: str
     aim: Aim
     size: Size
-    near: Candidates | None = None
+    plain: Floats
+    """The examples as `Space.plain` gives them."""
+    near: Candidates
     """What the first search found, before the aim moved away from the examples."""
 
     def probe(self, places: int) -> Probe:
@@ -97,23 +99,25 @@ def readings_of(
 
 def take_aim(
     archive: Archive, snapshot: Snapshot, readings: Sequence[Reading], own: Scope, *, private: bool
-) -> tuple[Target | None, bool]:
+) -> Target | None:
     """Choose the reading that the library matches best, and settle its aim on what it found.
 
-    Also says whether every shard took part. With nothing searchable there is no target.
+    With nothing searchable there is no target.
     """
     targets = []
     for reading in readings:
         if space := snapshot.spaces.get(reading.profile):
-            vectors = codebook_of(archive, space).space.embed([e.rings for e in reading.examples])
-            aim = first_aim(reading.profile, vectors, reading.concentric)
-            targets.append(Target(reading, space, aim, reading.size))
+            whitening = codebook_of(archive, space).space
+            rings = [example.rings for example in reading.examples]
+            aim = first_aim(reading.profile, whitening.embed(rings), reading.concentric)
+            plain = whitening.plain(rings)
+            targets.append(Target(reading, space, aim, reading.size, plain, Candidates.joined()))
     if not targets:
-        return None, False
+        return None
     probes = [target.probe(NEIGHBOURS) for target in targets]
     found = find_candidates(archive, snapshot, probes, own, private=private)
     fits = [(c.vectors @ p.vector).max(initial=-1) for c, p in zip(found, probes, strict=True)]
-    (reading, space, aim, size, _), near = targets[best := int(np.argmax(fits))], found[best]
+    (reading, space, aim, size, plain, _), near = targets[best := int(np.argmax(fits))], found[best]
     whitening = codebook_of(archive, space).space
     aim = settled_aim(reading.profile, whitening, aim, reading.concentric, near.vectors)
     if size.leeway > _LEEWAY and near.keys:
@@ -122,4 +126,13 @@ def take_aim(
         mpp = snapshot.by_key[near.keys[closest]].mpp
         size = Size(size.width * factor, size.height * factor, mpp, _LEEWAY)
     size = size._replace(strictness=strictness(reading.profile, aim))
-    return Target(reading, space, aim, size, near), not near.missing
+    return Target(reading, space, aim, size, plain, near)
+
+
+def with_neighbours(archive: Archive, target: Target, away: Sequence[Description]) -> Target:
+    """Settle the aim again, as a library that also held these places of its peers would have."""
+    reading, space = target.reading, codebook_of(archive, target.space).space
+    aim = first_aim(reading.profile, target.aim.examples, reading.concentric)
+    near = np.vstack([target.near.vectors, space.embed([told.rings for told in away])])
+    near = near[np.argsort(-(near @ aim.probe), kind="stable")[:NEIGHBOURS]]
+    return target._replace(aim=settled_aim(reading.profile, space, aim, reading.concentric, near))

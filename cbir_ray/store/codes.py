@@ -9,9 +9,9 @@ from typing import IO, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir_ray.arrays import Floats, Ints
+from cbir_ray.arrays import Doubles, Floats, Ints
 from cbir_ray.features.recipe import DIMENSIONS, LOOK, SHAPE
-from cbir_ray.features.space import Space
+from cbir_ray.features.space import Space, unit_views
 from cbir_ray.store.ladder import Rung
 from cbir_ray.store.packed import PackedWriter, read_packed
 
@@ -39,7 +39,7 @@ class Codebook:
     centroids: Floats
     """Of the product quantiser."""
     ordinary: Floats
-    """The vectors of some windows picked at random."""
+    """Made-up vectors that are spread as the windows' are. Real ones could not leave the site."""
     cells: Ints
     """The size of the library when this was fitted."""
 
@@ -66,7 +66,9 @@ class Codebook:
         quantiser.train(rest)
         shares = (counts / counts.sum()).astype(np.float32)
         centroids = faiss.vector_to_array(quantiser.centroids)
-        return cls(space, shapes, looks, shares, centroids, vectors[:_ORDINARY], np.array([cells]))
+        noise = random.standard_normal((_ORDINARY, DIMENSIONS), np.float32) * rest.std(axis=0)
+        ordinary = unit_views((enough - rest)[:_ORDINARY] + noise)
+        return cls(space, shapes, looks, shares, centroids, ordinary, np.array([cells]))
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -77,6 +79,12 @@ class Codebook:
     def write(self, file: IO[bytes]) -> None:
         own = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
         PackedWriter(file).finish({**self.space.arrays(), **own})
+
+    @cached_property
+    def chance(self) -> Doubles:
+        """The covariance of two random windows' likeness in shape and their likeness in look."""
+        products = self.ordinary[1:] * self.ordinary[:-1]
+        return np.cov(products[:, SHAPE].sum(axis=1), products[:, LOOK].sum(axis=1))
 
     @cached_property
     def _quantiser(self) -> Any:

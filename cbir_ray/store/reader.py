@@ -7,8 +7,9 @@ import numpy as np
 
 from cbir_ray.arrays import Doubles, Floats, Ints
 from cbir_ray.features.basis import Basis
+from cbir_ray.features.pooling import BLENDED
 from cbir_ray.features.recipe import CHANNELS, DIMENSIONS, RINGS, Recipe
-from cbir_ray.features.space import unit_views
+from cbir_ray.features.space import over_rings, unit_views
 from cbir_ray.store.codes import Codebook
 from cbir_ray.store.files import IndexFiles
 from cbir_ray.store.ladder import Rung
@@ -43,22 +44,38 @@ class IndexReader:
         assert isinstance(found, Leukocytes)
         return found
 
-    def vectors(
+    def measure(
         self,
         recipe: Recipe,
         records: Sequence[SlideRecord],
         slides: Ints,
         boxes: Doubles,
         levels: Ints,
-    ) -> Floats:
-        """The vectors of boxes, each on a level of the slide at its position in `records`."""
+    ) -> tuple[Floats, Floats]:
+        """The vectors of boxes, each on a level of a slide among `records`.
+
+        If the levels are `BLENDED`, their plain points follow.
+        """
         order = np.argsort(slides, kind="stable")
+        boxes, levels, slides = boxes[order], levels[order], slides[order]
+        starts = [0, *(np.flatnonzero(np.diff(slides)) + 1).tolist()]
+        runs = zip(slides[starts].tolist(), starts, [*starts[1:], len(slides)], strict=True)
+        # Small images share a basis, and are then projected together.
+        by_basis: dict[str | None, list[tuple[SlideRecord, slice]]] = {}
+        for number, start, end in runs:
+            slide = records[number]
+            by_basis.setdefault(slide.basis, []).append((slide, slice(start, end)))
         vectors = np.empty((len(boxes), DIMENSIONS), np.float32)
-        for part in np.split(order, np.flatnonzero(np.diff(slides[order])) + 1):
-            maps, matrix, offset = self.open(records[slides[part[0]]], recipe)
-            pooled = maps.pool(boxes[part], levels[part])
-            vectors[part] = pooled.reshape(len(part), -1) @ matrix + offset
-        return unit_views(vectors)
+        plain = np.empty((len(boxes) if levels[0] == BLENDED else 0, CHANNELS), np.float32)
+        for basis, parts in by_basis.items():
+            pooled = np.concatenate([self.maps(s.maps).pool(boxes[at], levels[at]) for s, at in parts])
+            rows, space = np.concatenate([order[at] for _, at in parts]), parts[0][0].space
+            matrix, offset = self._projection(basis, recipe, space)
+            vectors[rows] = pooled.reshape(len(rows), -1) @ matrix + offset
+            if len(plain):
+                lift, shift = self.lift(basis, recipe, space)
+                plain[rows] = (over_rings(pooled) @ lift + shift) * self.codebook(space).space.gauge
+        return unit_views(vectors), plain
 
     def rung_vectors(self, recipe: Recipe, slide: SlideRecord, rung: Rung) -> Floats:
         maps, matrix, offset = self.open(slide, recipe)

@@ -111,6 +111,17 @@ class Snapshot:
         return {slide.key: slide for slide in self.slides.values()}
 
     @cached_property
+    def cloud_keys(self) -> frozenset[str]:
+        return frozenset(slide.key for slide in self.slides.values() if slide.cloud)
+
+    @cached_property
+    def by_case(self) -> Mapping[str | None, Sequence[SlideRecord]]:
+        cases: dict[str | None, list[SlideRecord]] = {}
+        for slide in self.slides.values():
+            cases.setdefault(slide.case, []).append(slide)
+        return cases
+
+    @cached_property
     def spaces(self) -> Mapping[Profile, str]:
         """For each profile, the index file with the whitening and quantiser of all its codes."""
         return {slide.profile: slide.space for slide in self.slides.values() if slide.space}
