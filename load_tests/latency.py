@@ -3,7 +3,7 @@
     python -m load_tests.latency LIBRARY [--side PIXELS]
 
 The two servers take turns, a block of requests at a time, so both meet the same machine. The
-library is copied, since every query leaves a session.
+catalog is copied, since every query leaves a session.
 """
 
 import argparse
@@ -23,6 +23,7 @@ import numpy as np
 
 from cbir_ray import Library
 from load_tests.servers import SERVE, started, under_load
+from load_tests.table import row
 
 BLOCKS, BLOCK, CLIENTS, SECONDS = 6, 50, 16, 8
 
@@ -63,6 +64,13 @@ def random_queries(path: Path, count: int, side: int | None = None) -> list[dict
     return [queries[at] for at in random.permutation(len(queries))[:count]]
 
 
+def scratch_copy(library: Path, folder: Path) -> Path:
+    """A library to leave sessions in. Its index files, which never change, are links."""
+    copy = shutil.copytree(library, folder / "library", ignore=shutil.ignore_patterns("index"))
+    shutil.copytree(library.resolve() / "index", copy / "index", copy_function=os.symlink)
+    return copy
+
+
 def round_of(post: Poster, query: dict) -> tuple[float, float]:
     """A query, and then feedback with 20 labels of both kinds."""
     query_seconds, answer = post("/v1/query", query)
@@ -87,7 +95,7 @@ def main() -> None:
     args = parser.parse_args()
     queries = random_queries(args.library, (BLOCKS + 1) * BLOCK, args.side)
     with tempfile.TemporaryDirectory() as scratch:
-        copy = shutil.copytree(args.library, Path(scratch, "library"))
+        copy = scratch_copy(args.library, Path(scratch))
         with (
             started([sys.executable, "-m", "load_tests.bare_serve"]) as yardstick,
             started([*SERVE, "--library", copy]) as server,
@@ -103,17 +111,15 @@ def main() -> None:
     # The first block warms both up.
     trip, query, feedback = np.array(times[BLOCK:]).T * 1e3
     unit = np.median(trip)
-    print(f"{os.cpu_count()} cores, {len(query)} queries. Bare: {unit:.1f} ms, {rates[0]:.0f}/s.")
-    for name, ms, targets in (
-        ("query, median", np.median(query), "10 on one reference slide, 6 on ten"),
-        ("query, 99th percentile", np.percentile(query, 99), "20 on ten"),
-        ("feedback, median", np.median(feedback), "20 on one, 12 on ten"),
+    row("A bare Serve application", f"{unit:.1f} ms, {rates[0]:.0f} a second")
+    for name, ms, most in (
+        ("A query, median", np.median(query), 6),
+        ("A query, 99th percentile", np.percentile(query, 99), 20),
+        ("A feedback round, median", np.median(feedback), 12),
     ):
-        print(f"{name:24}{ms:7.1f} ms {ms / unit:5.1f} × bare   (target: at most {targets})")
-    share = rates[1] / rates[0]
-    print(
-        f"{f'queries, {CLIENTS} clients':24}{rates[1]:7.0f} /s {share:5.2f} × bare   (target: 0.2)"
-    )
+        row(name, f"{ms:.1f} ms, {ms / unit:.1f} times the bare round trip", f"{most} times")
+    share = f"{rates[1]:.0f} a second, {rates[1] / rates[0]:.2f} of the bare rate"
+    row(f"Queries from {CLIENTS} clients", share, "0.2")
 
 
 if __name__ == "__main__":

@@ -19,10 +19,10 @@ from cbir_ray import Library
 from cbir_ray.evaluation import baselines, learners
 from cbir_ray.evaluation.curves import class_mean
 from cbir_ray.evaluation.suite import Suite
-from cbir_ray.features.recipe import recipe
+from cbir_ray.features.recipe import SIDES, recipe
 from cbir_ray.feedback.model import learn
 from cbir_ray.models.search import Query
-from cbir_ray.search.coarse import CoarseIndex
+from cbir_ray.search.coarse import CoarseIndex, Windows
 from cbir_ray.service.dense import DenseSearch
 from cbir_ray.service.search import new_session
 from cbir_ray.store.ladder import rungs
@@ -35,19 +35,22 @@ def search_exactly(archive):
     reader, encoder = IndexReader(archive.files), archive.snapshot().encoder
 
     @cache
-    def vectors(index):
-        return [
-            reader.rung_vectors(recipe(encoder, slide.profile), slide, rung)
-            for slide in index.slides
-            for rung in rungs(reader.maps(slide.maps), slide.profile)
-        ]
+    def ladder(index):
+        """Every window of an index: its slide, step, box and vector."""
+        parts = []
+        for number, slide in enumerate(index.slides):
+            maps, how = reader.maps(slide.maps), recipe(encoder, slide.profile)
+            for rung in rungs(maps):
+                step = rung.level * len(SIDES) + SIDES.index(rung.side)
+                where = np.full((len(rung.corners), 2), (number, step))
+                parts.append((*where.T, rung.boxes(maps), reader.rung_vectors(how, slide, rung)))
+        return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
     def best(index, probe, wanted, depth):
-        parts = [(index._start[at], vectors(index)[at]) for at in np.flatnonzero(wanted)]
-        numbers = np.concatenate([start + np.arange(len(part)) for start, part in parts])
-        scores = np.concatenate([part @ probe.vector for _, part in parts])
-        top = np.argpartition(-scores, min(depth, len(scores) - 1))[:depth]
-        return index._windows(numbers[top], scores[top]), depth >= len(scores)
+        slides, steps, boxes, vectors = ladder(index)
+        scores, allowed = vectors @ probe.vector, np.flatnonzero(wanted[slides, steps])
+        top = allowed[np.argpartition(-scores[allowed], min(depth, len(allowed)) - 1)[:depth]]
+        return Windows(slides[top], steps[top] // len(SIDES), boxes[top], scores[top])
 
     CoarseIndex._best = best
 
@@ -83,7 +86,8 @@ def main():
                 suite=suite, queries=queries, labels=[q.label for q in queries]
             )
             (table,) = learners.counting(library, corpus).tables
-            print(table)
+            for cells in (table.columns, *table.rows):
+                print(*(c if isinstance(c, str) else f"{c:.2f}" for c in cells), sep=" | ")
         else:
             pages = precisions(library, suite, LEARNERS[args.learner])
             print(suite.root.name, " / ".join(f"{value:.3f}" for value in pages))

@@ -16,7 +16,8 @@ import psutil
 import uvicorn
 
 ROOT = Path(__file__).parents[1]
-SERVE = [sys.executable, "-m", "cbir_ray.cli", "serve", "--port", "0"]
+CLI = [sys.executable, "-m", "cbir_ray.cli"]
+SERVE = [*CLI, "serve", "--port", "0"]
 TWO_SITES = [sys.executable, "-m", "cluster.two_sites", "--port", "0"]
 
 

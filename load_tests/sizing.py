@@ -9,12 +9,10 @@ import os
 import tempfile
 from pathlib import Path
 
-import psutil
-
 from cbir_ray import Library
 from cbir_ray.indexing.isolation import end_idle_children
-from cbir_ray.search.shard import Shard
 from cbir_ray.serving.settings import Settings
+from load_tests.whole_slide import shard_memory
 
 SIZES = (400, 10_000, 100_000)
 
@@ -31,18 +29,10 @@ def main() -> None:
         began = cpu_seconds()
         library.index(parser.parse_args().slide)
         cpu, archive = cpu_seconds() - began, library.backend.archive
-        [slide] = (snapshot := archive.snapshot()).slides.values()
+        [slide] = archive.snapshot().slides.values()
         own = slide.index_files - {slide.space}
         disk = sum(archive.files.path(name).stat().st_size for name in own)
-
-        # The first shard pays for the imports and the kernels, and the others only for the slide.
-        shards, resident = [Shard(archive.files, 0) for _ in range(9)], []
-        for shard in shards:
-            shard.sync(snapshot)
-            shard.warm()
-            resident.append(psutil.Process().memory_full_info().uss)
-        memory = max(resident[-1] - resident[0], 0) / (len(shards) - 1)
-        memory = max(memory, archive.files.path(slide.codes).stat().st_size)
+        memory = shard_memory(scratch)
 
     print(
         f"Measured on {slide.width} × {slide.height} pixels, {slide.cells:,} cells: {cpu:.0f} s of "

@@ -1,7 +1,6 @@
 """The viewer's load on a server: a page of thumbnails, and queries while someone else pans.
 
-    cbir-ray serve SLIDE_FILE &
-    python -m load_tests.viewer SLIDE_FILE [--server URL]
+    python -m load_tests.viewer SLIDE_FILE LIBRARY
 
 Thumbnails: pages of 20 regions of 400 px on tissue, as JPEGs of 192 px, each page from new places
 so that neither side's cache helps. Ours come over HTTP. OpenSlide and Pillow make theirs one by
@@ -27,11 +26,13 @@ from cbir_ray import Client
 from cbir_ray.models.base import Region
 from cbir_ray.models.pictures import TILE_SIDE, Spot
 from cbir_ray.slides import decode_image
+from load_tests.servers import SERVE, started
+from load_tests.table import row
 
 SIDE, SIZE, PAGE, PAGES = 400, 192, 20, 25
 SCREEN_TILES = (4, 3)
 """A full-HD window."""
-PACES = {"a new screenful each second": 1.0, "as fast as tiles arrive": 0.0}
+PACES = {"a screenful a second": 1.0, "as fast as tiles arrive": 0.0}
 ROUNDS, ROUND_SECONDS = 5, 2
 
 
@@ -68,8 +69,7 @@ def compare_thumbnails(client, slide, path):
             for page in (places[start : start + PAGE] for start in range(0, len(places), PAGE))
         ]
     ours, theirs = np.median(times, axis=0)
-    print(f"{PAGE} thumbnails: {ours:.0f} ms; OpenSlide and Pillow {theirs:.0f} ms")
-    print(f"  {theirs / ours:.1f}× as fast (target: 2×)")
+    row(f"{PAGE} thumbnails", f"{ours:.0f} ms, {theirs / ours:.1f} times OpenSlide's speed", "2")
 
 
 def pan(url, slide, seconds_per_screen, panning, fetched):
@@ -82,8 +82,8 @@ def pan(url, slide, seconds_per_screen, panning, fetched):
                 panning.wait()
                 due = time.monotonic() + seconds_per_screen / across
                 tiles = [
-                    connections.submit(client.tile, slide.id, 0, column, row)
-                    for row in range(top, top + down)
+                    connections.submit(client.tile, slide.id, 0, column, line)
+                    for line in range(top, top + down)
                 ]
                 fetched.value += len([tile.result() for tile in tiles])
                 time.sleep(max(0, due - time.monotonic()))
@@ -119,23 +119,22 @@ def compare_queries(client, url, slide, pace):
         panner.terminate()
         panner.join()
     rate = (fetched.value - before) / (ROUNDS * ROUND_SECONDS)
-    print(f"Panning {pace} ({rate:.0f} tiles/s):")
-    for name, figure in {"median": statistics.median, "mean": statistics.mean}.items():
-        quiet, busy = figure(alone), figure(beside)
-        change = f"{busy / quiet - 1:+.0%} (target: at most +50%)"
-        print(f"  {name} query {quiet:.0f} ms → {busy:.0f} ms, {change}")
+    change = statistics.median(beside) / statistics.median(alone) - 1
+    row(
+        f"A query while someone pans {pace}", f"{change:+.0%}, at {rate:.0f} tiles a second", "+50%"
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("slide", type=Path, help="a slide file that the server has indexed")
-    parser.add_argument("--server", default="http://127.0.0.1:8000")
+    parser.add_argument("slide", type=Path, help="a slide file that the library holds")
+    parser.add_argument("library", type=Path)
     arguments = parser.parse_args()
-    with Client(arguments.server) as client:
+    with started([*SERVE, "--library", arguments.library]) as server, Client(server.url) as client:
         [slide] = [slide for slide in client.slides() if slide.id == arguments.slide.stem]
         compare_thumbnails(client, slide, arguments.slide)
         for pace in PACES:
-            compare_queries(client, arguments.server, slide, pace)
+            compare_queries(client, server.url, slide, pace)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Indexing one large slide: time, cores, memory and size, and whether planted objects are found.
 
-    python -m load_tests.whole_slide SLIDE LIBRARY [--one-core]
+    python -m load_tests.whole_slide SLIDE LIBRARY [--lazyslide PYTHON]
 
 LIBRARY must not exist yet. A CSV beside the slide with the same stem, and the columns x, y, width
 and height, lists objects of one kind that should find each other. Run it on an idle machine.
@@ -10,7 +10,7 @@ import argparse
 import os
 import statistics
 import subprocess
-import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -18,9 +18,10 @@ import openslide
 import psutil
 
 from cbir_ray import Library, Region
+from cbir_ray.search.shard import Shard
 from cbir_ray.tables import read_table
-
-CLI = [sys.executable, "-m", "cbir_ray.cli"]
+from load_tests.servers import CLI
+from load_tests.table import row
 
 
 def openslide_pass(path):
@@ -53,13 +54,22 @@ def index(slide, library, cores=None):
     return time.perf_counter() - started, sum(used.values()), peak
 
 
-def seconds(command):
-    def once():
-        started = time.perf_counter()
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        return time.perf_counter() - started
+def shard_memory(path):
+    """The bytes that one more shard with the library's slides adds to a process."""
+    with Library(path) as library:
+        archive, resident = library.backend.archive, []
+        # The first pays for the imports and the kernels, and the others only for the slides.
+        shards = [Shard(archive.files, 0) for _ in range(9)]
+        for shard in shards:
+            shard.sync(archive.snapshot())
+            shard.warm()
+            resident.append(psutil.Process().memory_full_info().uss)
+    return (resident[-1] - resident[0]) / (len(shards) - 1)
 
-    return statistics.median(once() for _ in range(5))
+
+def lazyslide_seconds(python, slide):
+    script = Path(__file__).with_name("lazyslide_peer.py")
+    return float(subprocess.check_output([python, "-P", script, slide]).split()[-1])
 
 
 def others_found(library, slide, boxes):
@@ -79,35 +89,31 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("slide", type=Path)
     parser.add_argument("library", type=Path)
-    parser.add_argument("--one-core", action="store_true", help="also index on one core")
+    parser.add_argument("--lazyslide", metavar="PYTHON", help="one that has lazyslide and timm")
     args = parser.parse_args()
     if args.library.exists():
         raise SystemExit(f"{args.library} exists already.")
 
     reading = openslide_pass(args.slide)
     wall, cpu, peak = index(args.slide, args.library)
-    size = args.slide.stat().st_size
-    print(f"OpenSlide's pass: {reading:.1f} CPU s. Indexing: {cpu:.1f} CPU s in {wall:.1f} s")
-    print(f"CPU time against the pass: {cpu / reading:.2f} (target 1.5 or less)")
-    print(f"Cores busy: {cpu / wall:.2f}. Peak memory: {peak / 1e9:.2f} GB (target under 2)")
-    for name, pattern, target in (("Index", "*/*", 35), ("Codes", "codes/*", 8)):
-        stored = sum(file.stat().st_size for file in args.library.glob(f"index/{pattern}"))
-        print(f"{name}: {stored / 1e6:.0f} MB, {stored / size:.1%} of the slide (target {target}%)")
-    if args.one_core:
-        core = [min(os.sched_getaffinity(0))]
-        alone, _, _ = index(args.slide, args.library / "one-core", core)
-        print(f"All cores against one: {alone / wall:.2f} (target 1.8 on two)")
+    row("Indexing", f"{wall:.1f} s, with a peak of {peak / 1e9:.2f} GB", "2 GB")
+    row("Its processor time", f"{cpu:.1f} s, {cpu / reading:.2f} times an OpenSlide pass", "1.5")
+    with tempfile.TemporaryDirectory() as scratch:
+        alone, _, _ = index(args.slide, scratch, [min(os.sched_getaffinity(0))])
+    row("On one core", f"{alone:.1f} s, {alone / wall:.2f} times as long", "1.8")
+    if args.lazyslide:
+        peer = lazyslide_seconds(args.lazyslide, args.slide)
+        row("LazySlide with ResNet-50", f"{peer:.0f} s, {peer / wall:.1f} times as long", "8")
+    stored = sum(file.stat().st_size for file in args.library.glob("index/*/*"))
+    for name, used, most in (("on disk", stored, 35), ("in memory", shard_memory(args.library), 8)):
+        share = used / args.slide.stat().st_size
+        row(f"The index {name}", f"{used / 1e6:.0f} MB, {share:.1%} of the slide", f"{most}%")
 
     rows = read_table(args.slide.with_suffix(".csv"), Region.model_fields)
-    boxes = [Region.of(*map(row.number, Region.model_fields)) for row in rows]
+    boxes = [Region.of(*map(line.number, Region.model_fields)) for line in rows]
     with Library(args.library) as library:
         found = statistics.mean(others_found(library, args.slide.stem, boxes))
-    print(f"Each object finds {found:.2f} of the other {len(boxes) - 1} (target 9 of 11)")
-
-    where = ["--slide", args.slide.stem, "--region", ",".join(map(str, boxes[0].box))]
-    print(f"cbir-ray search: {seconds([*CLI, 'search', *where, '--library', args.library]):.2f} s")
-    numpy, usage = seconds([sys.executable, "-c", "import numpy"]), seconds([*CLI, "--help"])
-    print(f"cbir-ray --help: {usage:.2f} s, {usage / numpy:.1f} times importing NumPy (target 5)")
+    row("Each planted object finds", f"{found:.2f} of the other {len(boxes) - 1}", "9")
 
 
 if __name__ == "__main__":

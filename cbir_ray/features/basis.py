@@ -72,7 +72,9 @@ class Basis:
         parts, start = [], 0
         for name in self.recipe.names:
             mean = self.arrays[f"{name}.mean"]
-            parts.append((values[:, start : start + len(mean)] - mean) @ self.arrays[f"{name}.reduce"])
+            parts.append(
+                (values[:, start : start + len(mean)] - mean) @ self.arrays[f"{name}.reduce"]
+            )
             start += len(mean)
         return np.concatenate(parts, axis=1)
 

@@ -36,7 +36,7 @@ class Description(NamedTuple):
 
 def with_context(boxes: Doubles, factor: float = CONTEXT) -> Doubles:
     """The windows that stand for boxes. A factor of `1 / CONTEXT` gives windows' boxes."""
-    return boxes + (boxes[:, 2:] * ((factor - 1) / 2)) @ _GROWING
+    return np.asarray(boxes + (boxes[:, 2:] * ((factor - 1) / 2)) @ _GROWING)
 
 
 def rings_of(parts: Floats) -> Floats:
@@ -59,7 +59,7 @@ def encoded_size(width: float, height: float, cells: float) -> tuple[int, int]:
 
 def parts_of_image(encoder: Encoder, recipe: Recipe, pixels: Pixels, cells: float) -> Floats:
     """Pool a picture's parts as a window of so many cells, the same whichever way up it is."""
-    sized = resized(pixels, encoded_size(*pixels.shape[1::-1], cells))
+    sized = resized(pixels, encoded_size(pixels.shape[1], pixels.shape[0], cells))
     grids = [
         np.rot90(_parts(encoder, recipe, np.rot90(sized, turns)), -turns) for turns in range(4)
     ]

@@ -99,7 +99,7 @@ class Space:
 
 def over_rings(rings: Floats) -> Floats:
     """Average windows × rings × values over the whole of each window."""
-    return _RING_AREAS @ rings
+    return np.asarray(_RING_AREAS @ rings, np.float32)
 
 
 def unit_views(vectors: Floats) -> Floats:

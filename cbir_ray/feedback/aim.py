@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cbir_ray.arrays import Doubles, Floats
-from cbir_ray.features.recipe import LOOK, SHAPE
+from cbir_ray.features.recipe import SHAPE
 from cbir_ray.features.space import Space, unit_views, weighted
 from cbir_ray.models.base import Profile
 

@@ -27,6 +27,10 @@ _SHARPNESS, _RIDGE = 2.5, 0.3
 _ORDINARY, _ORDINARY_WEIGHT = 80, 0.3
 """Random windows stand in as weak negatives, so that labels of one class are enough."""
 
+_LEADERS, _LEADERS_OF_IMAGE = (2, 0.55), (12, 0.35)
+"""How many windows may lead a first page, and how like the examples they have to be. Several of an
+image's are one place, found at different scales."""
+
 _ROUNDS = 10
 _PRIOR = 0.5
 
@@ -59,17 +63,19 @@ class Unlabelled:
     """
 
     aim: Aim
-    upload: bool = False
-    """An image may well have its source in the library, and shape tells that better than look."""
+    readings: Floats | None = None
+    """For an image, a probe for each scale that was tried. Its source may fit any one of them."""
 
     @property
     def probe(self) -> Floats:
         return self.aim.probe
 
     def scores(self, vectors: Floats) -> Doubles:
-        count, least, look = (3, 0.4, 0.15) if self.upload else (2, 0.55, self.aim.look)
         scores = (vectors @ self.probe).astype(np.float64)
-        plain = vectors @ self.aim._replace(look=look).plain_probe
+        if self.readings is None:
+            (count, least), plain = _LEADERS, vectors @ self.aim.plain_probe
+        else:
+            (count, least), plain = _LEADERS_OF_IMAGE, (vectors @ self.readings.T).max(axis=1)
         closest = np.argsort(-plain, kind="stable")[:count]
         closest = closest[plain[closest] > least]
         best = scores.max(initial=0)
@@ -92,13 +98,16 @@ class Boosted:
     def threshold(self, profile: Profile) -> float:
         """The score at which matches end: a share of what places labelled right typically get.
 
-        Labelled hits are the best that there are, so their own scores are too high a bar. The more
-        of them were wrong, the closer the bar moves up. In blood every window shows a leukocyte,
-        and wrong ones are always close.
+        Labelled hits are the best that there are, so their own scores are too high a bar. Tissue
+        has countless windows, and a kind of mistake that was labelled will come up again and
+        again: there the bar rises to what the wrong labels would have scored.
         """
-        typical = np.median(self.held_out[self.relevant]) if self.relevant.any() else 1
-        doubt = 1 if profile == "blood" else min(1, 5 * (1 - self.relevant.mean()))
-        return float(max(typical, 0.5) * (0.46 + 0.24 * doubt))
+        right, wrong = self.held_out[self.relevant], self.held_out[~self.relevant]
+        typical = max(float(np.median(right)), 0.5) if len(right) else 1
+        if profile == "blood":
+            return 0.5 * typical
+        mistaken = min(float(np.median(wrong)), 0.65) if len(wrong) else 0
+        return max(0.42 * typical, mistaken)
 
     def scores(self, vectors: Floats) -> Doubles:
         return np.asarray(np.einsum("lva,la->v", _kernels(vectors, self.anchors), self.pulls), "f8")

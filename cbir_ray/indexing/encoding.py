@@ -190,7 +190,9 @@ class Encoding:
         def rings(window: Doubles) -> Floats:
             assert basis
             pixels, cells = read_leukocyte(slide, window), TYPICAL_CELLS["blood"]
-            return basis.reduce(rings_of(parts_of_image(self._encoder, self._recipe, pixels, cells)))
+            return basis.reduce(
+                rings_of(parts_of_image(self._encoder, self._recipe, pixels, cells))
+            )
 
         boxes = boxes_of(survey.leukocytes, slide.width, slide.height)
         encoded = self._reported(survey, rings, list(survey.leukocytes))

@@ -14,7 +14,7 @@ from cbir_ray.slides import Source, fingerprint, stamp
 from cbir_ray.slides.identity import WHOLE_UP_TO
 from cbir_ray.store.records import SlideRecord, Snapshot, allows_cloud
 
-_BATCH_BYTES, _BATCH_SLIDES = 32 * 2**20, 256
+_BATCH_BYTES, _BATCH_SLIDES = 32 * 2**20, 1024
 _SMALL_FILE = 8 * 2**20
 
 

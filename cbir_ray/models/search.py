@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from cbir_ray import limits
 from cbir_ray.models.base import Model, Mpp, Region, Text
@@ -17,8 +17,6 @@ Within = dict[Text, list[Text]]
 
 class Example(Model):
     """What to look for: a region of a slide in the library, or an image."""
-
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     slide: Text | None = None
     region: Region | None = None
@@ -85,7 +83,7 @@ class Hit(Model):
     score: float
     """Higher is better. Scores compare within one page."""
     surprise: float | None = None
-    """How unusual so close a match is: standard deviations above the library's ordinary places."""
+    """How unusual so close a match is: under 3 is ordinary, and 4.5 or more is striking."""
     peer: str | None = None
     """The peer that holds the slide, if this deployment does not."""
 

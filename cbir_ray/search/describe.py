@@ -45,7 +45,8 @@ def describe_region(shard: Shard, slide: SlideRecord, region: Region) -> Descrip
     if isinstance(maps, Leukocytes) and len(boxes := maps.shown_by(region)):
         (stored,) = maps.pool(boxes.astype(np.float64), np.zeros(1, np.int64))
         rings = index.basis(slide.basis, recipe).restore(stored)
-        return Description(profile, rings, *boxes[0, 2:].tolist(), slide.mpp)
+        _, _, width, height = boxes[0].tolist()
+        return Description(profile, rings, width, height, slide.mpp)
     if isinstance(maps, Maps) and (parts := maps.parts(region)) is not None:
         rings = index.basis(slide.basis, recipe).restore(rings_of(parts))
         lift, _ = index.lift(slide.basis, recipe, slide.space)

@@ -102,11 +102,12 @@ def _scan(
     (count, steps), table = wanted.shape, table.reshape(CODE_BYTES, 256)
     next_wanted = np.full((steps, count + 1), count, np.int32)
     for slide in range(count - 1, -1, -1):
-        for step in range(steps):
-            next_wanted[step, slide] = slide if wanted[slide, step] else next_wanted[step, slide + 1]
+        for column in range(steps):
+            later = next_wanted[column, slide + 1]
+            next_wanted[column, slide] = slide if wanted[slide, column] else later
     live = np.flatnonzero(next_wanted[:, 0] < count)
     # Positions are negated, so that of two equal windows the earlier one stays.
-    heap, bar = [(np.float32(-np.inf), 0)] * depth, np.float32(-np.inf)
+    heap, bar = [(np.float32(-np.inf), np.int64(0))] * depth, np.float32(-np.inf)
     for centre in order:
         base = centres[centre]
         for step in live:
@@ -122,7 +123,9 @@ def _scan(
                 for word in range(CODE_BYTES // 4):
                     four, row = words[at, word], 4 * word
                     low = table[row, np.uint8(four)] + table[row + 1, np.uint8(four >> 8)]
-                    high = table[row + 2, np.uint8(four >> 16)] + table[row + 3, np.uint8(four >> 24)]
+                    high = (
+                        table[row + 2, np.uint8(four >> 16)] + table[row + 3, np.uint8(four >> 24)]
+                    )
                     score += low + high
                 if score >= bar:
                     heapq.heappushpop(heap, (score, -np.int64(at)))

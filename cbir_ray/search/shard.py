@@ -14,7 +14,7 @@ from cbir_ray.models.base import Profile
 from cbir_ray.models.search import Missing
 from cbir_ray.search.probe import Candidates, Probe, Size
 from cbir_ray.search.scope import Scope
-from cbir_ray.slides import Mask, Slide, SlidePool, TileCache, fingerprint
+from cbir_ray.slides import Mask, Slide, SlidePool, TileCache, still_holds
 from cbir_ray.store.files import IndexFiles
 from cbir_ray.store.records import SlideRecord, Snapshot
 
@@ -36,7 +36,6 @@ class Shard:
         self._searchable = True
         self._coarse: dict[str, tuple[Snapshot, CoarseIndex]] = {}
         self._opened: dict[str, Path] = {}
-        self._same: dict[str, str] = {}
         self._building = threading.Lock()
 
     @property
@@ -96,10 +95,8 @@ class Shard:
         """Open a slide, unless its file is no longer what was indexed."""
         path = self._opened[record.key] = self.files.slide_path(record.path)
         slide = self._slides.open(path)
-        if slide.stamp not in (record.stamp, self._same.get(record.key)):
-            if fingerprint(path) != record.fingerprint:
-                raise InvalidError(f"The slide {record.id!r} has changed: index it again.")
-            self._same[record.key] = slide.stamp
+        if not still_holds(path, slide.stamp, record.stamp, record.fingerprint):
+            raise InvalidError(f"The slide {record.id!r} has changed: index it again.")
         return slide
 
     def mask(self, record: SlideRecord) -> Mask:

@@ -63,7 +63,9 @@ class DenseSearch:
         found = shortlist(archive, snapshot, trained, scope, top)
         missing, target = trained.missing + found.missing, trained.target
         # An aim that was taken without some shard is not the whole library's.
-        missing = missing or within_scope(snapshot, target.near.missing, target.reading.profile, scope)
+        missing = missing or within_scope(
+            snapshot, target.near.missing, target.reading.profile, scope
+        )
         found = Candidates.joined([*self._sources(snapshot, trained, scope), found])
         away: list[PeerHit] = []
         if archive.peers:
@@ -94,7 +96,7 @@ class DenseSearch:
         taught = [pair for pair in taught if pair[0].profile == target.reading.profile]
         model = fit(archive, target, taught, self._learner)
         if self._images and not taught:
-            model = Unlabelled(target.aim, upload=True)
+            model = Unlabelled(target.aim, target.first_probes)
         labelled = [label.place for label in live if not label.place.peer]
         return Trained(target, taught, model, self._is_private(snapshot, labelled), missing)
 
@@ -102,7 +104,9 @@ class DenseSearch:
         self, archive: Archive, snapshot: Snapshot, labels: Sequence[LabelRecord]
     ) -> tuple[Taught, list[Missing]]:
         known = self._described
-        known |= describe_places(archive, snapshot, [x.place for x in labels if x.place not in known])
+        known |= describe_places(
+            archive, snapshot, [x.place for x in labels if x.place not in known]
+        )
         unread = sorted({label.slide for label in labels if label.place not in known})
         reason = "The labels on these slides could not be read, and taught the model nothing."
         taught = [(known[label.place], label.relevant) for label in labels if label.place in known]
@@ -129,7 +133,7 @@ class DenseSearch:
         return bool(self._images) or any(place.key not in snapshot.cloud_keys for place in places)
 
     def _sources(self, snapshot: Snapshot, trained: Trained, scope: Scope) -> Iterator[Candidates]:
-        """The places that the examples may have been cut from, which the aim has moved away from."""
+        """Places that the examples may have been cut from, and the aim has moved away from."""
         if self._session.query.exclude == "none":
             own = [place for place in example_places(self._session) if place.key in snapshot.by_key]
             boxes = np.array([place.region.box for place in own], np.int64).reshape(-1, 4)

@@ -12,7 +12,7 @@ from cbir_ray.models.search import Answer, Hit, Missing
 from cbir_ray.search.mean_shift import same_place
 from cbir_ray.search.scope import Scope
 from cbir_ray.service.backend import Archive
-from cbir_ray.slides import fingerprint, stamp
+from cbir_ray.slides import stamp, still_holds
 from cbir_ray.store.records import LabelRecord, Place, SlideRecord, Snapshot
 
 
@@ -93,7 +93,7 @@ def has_changed(slide: SlideRecord) -> bool:
     """Whether the file now holds something else. One that is out of reach keeps its index."""
     path = Path(slide.path)
     try:
-        return stamp(path) != slide.stamp and fingerprint(path) != slide.fingerprint
+        return not still_holds(path, stamp(path), slide.stamp, slide.fingerprint)
     except CbirError:
         return False
 

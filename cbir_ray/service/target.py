@@ -58,8 +58,9 @@ class Target(NamedTuple):
     size: Size
     plain: Floats
     """The examples as `Space.plain` gives them."""
+    first_probes: Floats
     near: Candidates
-    """What the first search found, before the aim moved away from the examples."""
+    """What the first search found with those, before the aim moved away from the examples."""
 
     def probe(self, places: int) -> Probe:
         return Probe(self.reading.profile, self.space, self.aim.probe, self.size, places)
@@ -81,7 +82,9 @@ def readings_of(
     profiles = profiles or sorted({slide.profile for slide in allowed})
     for pixels, mpp in images if allowed else ():
         least = min(s.smallest * (s.mpp / mpp if s.mpp and mpp else 1) for s in allowed)
-        check_size(np.sqrt(pixels.size / 3), least if mpp else min(least, SMALLEST / 2), "this library")
+        check_size(
+            np.sqrt(pixels.size / 3), least if mpp else min(least, SMALLEST / 2), "this library"
+        )
     encoder = load_encoder(archive.files.path(snapshot.graph) if snapshot.graph else None)
     leeway = _LEEWAY if regions or images[0][1] else _LEEWAY_WITHOUT_SCALE
     readings = []
@@ -104,29 +107,40 @@ def take_aim(
 
     With nothing searchable there is no target.
     """
-    targets = []
-    for reading in readings:
-        if space := snapshot.spaces.get(reading.profile):
-            whitening = codebook_of(archive, space).space
-            rings = [example.rings for example in reading.examples]
-            aim = first_aim(reading.profile, whitening.embed(rings), reading.concentric)
-            plain = whitening.plain(rings)
-            targets.append(Target(reading, space, aim, reading.size, plain, Candidates.joined()))
-    if not targets:
+    usable = [reading for reading in readings if reading.profile in snapshot.spaces]
+    if not usable:
         return None
-    probes = [target.probe(NEIGHBOURS) for target in targets]
+    aims = [_first_aim(archive, snapshot.spaces[r.profile], r) for r in usable]
+    probes = [
+        Probe(r.profile, snapshot.spaces[r.profile], aim.probe, r.size, NEIGHBOURS)
+        for r, aim in zip(usable, aims, strict=True)
+    ]
     found = find_candidates(archive, snapshot, probes, own, private=private)
-    fits = [(c.vectors @ p.vector).max(initial=-1) for c, p in zip(found, probes, strict=True)]
-    (reading, space, aim, size, plain, _), near = targets[best := int(np.argmax(fits))], found[best]
-    whitening = codebook_of(archive, space).space
-    aim = settled_aim(reading.profile, whitening, aim, reading.concentric, near.vectors)
+    fits = [c.vectors @ p.vector for c, p in zip(found, probes, strict=True)]
+    best = int(np.argmax([fit.max(initial=-1) for fit in fits]))
+    reading, near, name, size = usable[best], found[best], probes[best].space, probes[best].size
+    space = codebook_of(archive, name).space
+    aim = settled_aim(reading.profile, space, aims[best], reading.concentric, near.vectors)
     if size.leeway > _LEEWAY and near.keys:
-        closest = int((near.vectors @ probes[best].vector).argmax())
+        closest = int(fits[best].argmax())
         factor = np.sqrt(near.boxes[closest, 2:].prod() / (size.width * size.height))
         mpp = snapshot.by_key[near.keys[closest]].mpp
         size = Size(size.width * factor, size.height * factor, mpp, _LEEWAY)
-    size = size._replace(strictness=strictness(reading.profile, aim))
-    return Target(reading, space, aim, size, plain, near)
+    alike = [at for at, probe in enumerate(probes) if probe.space == name]
+    return Target(
+        reading,
+        name,
+        aim,
+        size._replace(strictness=strictness(reading.profile, aim)),
+        space.plain([example.rings for example in reading.examples]),
+        np.array([probes[at].vector for at in alike]),
+        Candidates.joined([found[at] for at in alike])._replace(missing=near.missing),
+    )
+
+
+def _first_aim(archive: Archive, space: str, reading: Reading) -> Aim:
+    vectors = codebook_of(archive, space).space.embed([e.rings for e in reading.examples])
+    return first_aim(reading.profile, vectors, reading.concentric)
 
 
 def with_neighbours(archive: Archive, target: Target, away: Sequence[Description]) -> Target:

@@ -5,6 +5,7 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from cbir_ray.errors import DamagedError, InvalidError, NotFoundError, UnsupportedError
@@ -33,6 +34,16 @@ def stamp(path: Path) -> str:
     if not all(stat.S_ISREG(one.st_mode) for one in found):
         raise UnsupportedError(f"{path.name} is not an ordinary file.")
     return f"{sum(one.st_size for one in found)}-{sum(one.st_mtime_ns for one in found)}"
+
+
+def still_holds(path: Path, now: str, then: str, content: str) -> bool:
+    """Whether a file, whose stamp was `then` and is `now`, has the fingerprint `content`."""
+    return now == then or _fingerprint_at(path, now) == content
+
+
+@lru_cache(maxsize=2**16)
+def _fingerprint_at(path: Path, stamp: str) -> str:
+    return fingerprint(path)
 
 
 def files_of(path: Path) -> list[Path]:

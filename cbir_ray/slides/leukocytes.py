@@ -45,7 +45,8 @@ def find_leukocytes(slide: Slide, mpp: float | None, smallest: float) -> tuple[M
                 purple = _nuclei(slide.read(block, size))
                 down, across = np.nonzero(purple)
                 cells[(y + down) // shrink, (x + across) // shrink] = True
-                found = _windows(purple, smallest / step, largest / step) + (x, y, 0)
+                found = _windows(purple, smallest / step, largest / step)
+                found[:, :2] += x, y
                 own = (found[:, :2] // _BLOCK * _BLOCK == (left, top)).all(axis=1)
                 windows.append(found[own] * step)
     return Mask(cells, float(step * shrink)), np.concatenate(windows)

@@ -68,7 +68,9 @@ class IndexReader:
         vectors = np.empty((len(boxes), DIMENSIONS), np.float32)
         plain = np.empty((len(boxes) if levels[0] == BLENDED else 0, CHANNELS), np.float32)
         for basis, parts in by_basis.items():
-            pooled = np.concatenate([self.maps(s.maps).pool(boxes[at], levels[at]) for s, at in parts])
+            pooled = np.concatenate(
+                [self.maps(s.maps).pool(boxes[at], levels[at]) for s, at in parts]
+            )
             rows, space = np.concatenate([order[at] for _, at in parts]), parts[0][0].space
             matrix, offset = self._projection(basis, recipe, space)
             vectors[rows] = pooled.reshape(len(rows), -1) @ matrix + offset

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 
 from cbir_ray.features.recipe import DIMENSIONS
+from cbir_ray.search.lists import InvertedLists
 from cbir_ray.search.probe import Probe, Size
 from cbir_ray.search.scope import Scope
 from cbir_ray.search.shard import Shard
+from cbir_ray.service import candidates
 from cbir_ray.service.backend import Archive, Gathered
 from cbir_ray.service.candidates import find_candidates
-from cbir_ray.store import codes
 from tests.drawn import first, kind_of
 
 
@@ -22,8 +23,11 @@ class Split:
 
 
 @pytest.mark.parametrize("scope", [Scope(), Scope(per_slide=1), Scope(per_case=2)])
-@pytest.mark.parametrize("seed", range(3))
-def test_the_shortlist_is_the_same_however_slides_are_sharded(kidneys, scope, seed):
+@pytest.mark.parametrize(("seed", "scanned"), [(0, 2500), (1, 2500), (2, 20), (3, 1)])
+def test_the_shortlist_is_the_same_however_slides_are_sharded(
+    kidneys, scope, seed, scanned, monkeypatch
+):
+    monkeypatch.setattr(candidates, "_WINDOWS_PER_PLACE", scanned)
     whole = kidneys.backend.archive
     snapshot = whole.snapshot()
     vector = np.random.default_rng(seed).standard_normal(DIMENSIONS, np.float32) / 12
@@ -40,17 +44,11 @@ def test_the_shortlist_is_the_same_however_slides_are_sharded(kidneys, scope, se
     assert shortlist([["k0"], ["k1"], ["k2"], ["k3"]]) == one
 
 
-def test_a_large_library_is_searched_through_inverted_lists(
-    kidneys, drawn_slides, drawings, monkeypatch
-):
-    monkeypatch.setattr(codes, "FLAT_UP_TO", 4000)
-    monkeypatch.setattr(codes, "_WINDOWS_PER_LIST", 300)
-    monkeypatch.setattr("cbir_ray.service.candidates.FLAT_UP_TO", 4000)
-    kidneys.index(drawn_slides[0], smallest=80)
-    archive = kidneys.backend.archive
-    assert (
-        len(codes.Codebook.read(archive.files.path(archive.snapshot().spaces["tissue"])).lists) > 20
-    )
+def test_a_large_library_has_only_its_best_lists_scanned(kidneys, drawings, monkeypatch):
+    monkeypatch.setattr(candidates, "_WINDOWS_PER_PLACE", 10)
+    shares, best = [], InvertedLists.best
+    monkeypatch.setattr(InvertedLists, "best", lambda *on: shares.append(on[3]) or best(*on))
     hits = kidneys.query("k0", first(drawings["k0"], "normal")).hits
+    assert max(shares) < 0.5
     assert len(hits) == 20
     assert [kind_of(drawings, hit) for hit in hits[:10]] == ["normal"] * 10

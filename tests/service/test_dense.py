@@ -8,6 +8,10 @@ import pytest
 from cbir_ray import Library, Region
 from cbir_ray.demo.drawings import blood, kidney
 from cbir_ray.errors import InvalidError, NotFoundError, TooLargeError
+from cbir_ray.models.search import Query
+from cbir_ray.search.scope import Scope
+from cbir_ray.service.dense import DenseSearch
+from cbir_ray.service.search import new_session
 from cbir_ray.slides import encode_image
 from tests.drawn import first, kind_of, overlap
 
@@ -80,7 +84,7 @@ def test_a_filter_that_nothing_passes_gives_an_empty_page(kidneys, glomerulus):
 @pytest.mark.parametrize(
     "box",
     [
-        (300, 300, 48, 48),
+        (300, 300, 50, 50),
         (100, 300, 900, 60),
         (0, 0, 1152, 832),
         (-40, -40, 200, 200),
@@ -101,7 +105,7 @@ def test_hits_have_the_shape_of_the_query(kidneys):
     [
         ({"slide": "nine", "region": (0, 0, 99, 99)}, NotFoundError, "no slide 'nine'"),
         ({"slide": "k0", "region": (2000, 0, 99, 99)}, InvalidError, "lies off the slide"),
-        ({"slide": "k0", "region": (0, 0, 40, 40)}, InvalidError, "at least 48: draw a larger"),
+        ({"slide": "k0", "region": (0, 0, 40, 40)}, InvalidError, "at least 50: draw a larger"),
         ({"slide": "k0", "region": (0, 0, 0, 99)}, InvalidError, "region.width"),
         ({"slide": "k0", "region": (0, 0, 10**6, 99)}, TooLargeError, "at most 200,000"),
         ({"slide": "k3", "region": (0, 0, 99, 99), "exclude": "case"}, InvalidError, "has no case"),
@@ -135,7 +139,7 @@ def test_a_turned_upload_finds_its_source_and_its_scale(kidneys, drawings, glome
 def test_a_stranger_is_less_surprising_than_a_true_match(kidneys, drawings, glomerulus):
     smear = blood(640, 480, 0)
     stranger = kidneys.query(image=png(cut(smear, smear.things[0][1]))).hits[0]
-    assert kidneys.query(*glomerulus).hits[0].surprise > stranger.surprise + 1
+    assert kidneys.query(*glomerulus).hits[0].surprise > 3 > stranger.surprise
 
 
 def test_several_examples_are_all_left_out(kidneys, drawings, glomerulus):
@@ -181,6 +185,53 @@ def test_blood_and_tissue_share_a_library_and_keep_apart(kidneys, glomerulus, tm
         hits = kidneys.query(**query, top=4).hits
         assert [kind_of(smears, hit) for hit in hits] == ["lymphocyte"] * 4
     assert all(hit.slide.startswith("k") for hit in kidneys.query(*glomerulus, top=50).hits)
+
+
+@pytest.fixture(scope="module")
+def smears(tmp_path_factory):
+    folder, drawn = (
+        tmp_path_factory.mktemp("smears"),
+        {f"b{n}": blood(960, 640, n) for n in range(3)},
+    )
+    for name, smear in drawn.items():
+        (folder / f"{name}.png").write_bytes(png(smear.pixels))
+    with Library(folder / "library") as library:
+        library.index(*folder.glob("b*.png"), profile="blood", mpp=0.146)
+        yield library, drawn
+
+
+def test_how_a_leukocyte_is_framed_makes_no_difference(smears):
+    library, drawn = smears
+    x, y, side, _ = first(drawn["b0"], "neutrophil").box
+    boxes = (x, y, side, side), (x - 60, y - 10, side + 70, side + 90), (x + 20, y + 20, 60, 60)
+    pages = [library.query("b0", box, top=3).hits for box in boxes]
+    assert pages[0] == pages[1] == pages[2]
+    assert [kind_of(drawn, hit) for hit in pages[0]] == ["neutrophil"] * 3
+
+
+def test_every_leukocyte_is_one_hit_and_red_cells_can_be_asked_about(smears):
+    library, drawn = smears
+    hits = library.query("b0", (0, 0, 60, 60), top=100).hits
+    assert Counter(kind_of(drawn, hit) for hit in hits) == Counter(
+        kind for smear in drawn.values() for kind, _ in smear.things
+    )
+
+
+def test_an_aim_that_may_go_to_the_cloud_is_drawn_only_from_slides_that_may(
+    kidneys, drawn_slides, glomerulus, tmp_path
+):
+    rows = [f"{drawn_slides[0].parent}/k{n}.png,1,{'yes' if n < 2 else ''}" for n in range(4)]
+    (tmp_path / "slides.csv").write_text("\n".join(["path,mpp,cloud", *rows]))
+    assert not kidneys.index(tmp_path / "slides.csv").indexed
+    archive, snapshot = kidneys.backend.archive, kidneys.backend.archive.snapshot()
+
+    def neighbours(slide):
+        session = new_session(kidneys.backend, Query(slide=slide, region=glomerulus[1]))
+        trained = DenseSearch(session).train(archive, snapshot, [], Scope())
+        return trained.private, {snapshot.by_key[key].id for key in trained.target.near.keys}
+
+    assert neighbours("k0") == (False, {"k0", "k1"})
+    assert neighbours("k2") == (True, {"k0", "k1", "k2", "k3"})
 
 
 @pytest.mark.parametrize("size", [(1, 1), (30, 20), (64, 64), (700, 12)])

@@ -1,14 +1,16 @@
+import cv2
 import numpy as np
+import pytest
 
 from cbir_ray.demo.drawings import blood
 from cbir_ray.evaluation.suite import Suite
 from cbir_ray.slides import encode_image, open_slide
-from cbir_ray.slides.leukocytes import leukocyte_mask
+from cbir_ray.slides.leukocytes import find_leukocytes, leukocytes_in
 
 
 def mask_of(path, mpp):
     with open_slide(path) as slide:
-        return leukocyte_mask(slide, mpp)
+        return find_leukocytes(slide, mpp, 42)[0]
 
 
 def test_leukocytes_are_kept_and_red_cells_are_not(tmp_path):
@@ -27,3 +29,49 @@ def test_real_leukocytes_are_found(real_data):
             mask = mask_of(suite.root / f"images/{slide}.jpg", None)
             assert mask.coverage(np.array([region.box])) > 0.05
             assert mask.cells.mean() < 0.3
+
+
+def windows_on(tmp_path, discs, size=(600, 400), mpp=None):
+    pixels = np.full((*size[::-1], 3), 235, np.uint8)
+    for x, y, radius in discs:
+        cv2.circle(pixels, (x, y), radius, (92, 44, 148), cv2.FILLED)
+    (tmp_path / "smear.png").write_bytes(encode_image(pixels, "png"))
+    with open_slide(tmp_path / "smear.png") as slide:
+        return find_leukocytes(slide, mpp, 42)[1]
+
+
+def has_window(windows, x, y, side):
+    return (np.abs(windows - (x, y, side)) <= side / 8).all(axis=1).any()
+
+
+def test_lobes_are_one_cell_and_a_speck_is_none(tmp_path):
+    lobes = [(280, 200, 17), (318, 200, 17), (299, 232, 17)]
+    windows = windows_on(tmp_path, [*lobes, (60, 60, 45), (500, 300, 5)])
+    assert has_window(windows, 299, 211, 88)
+    assert has_window(windows, 60, 60, 128)
+    assert windows[:, 0].max() < 400
+
+
+def test_cells_that_touch_each_get_a_window(tmp_path):
+    windows = windows_on(tmp_path, [(250, 200, 40), (328, 200, 40)])
+    assert has_window(windows, 250, 200, 120)
+    assert has_window(windows, 328, 200, 120)
+
+
+def test_a_cell_on_the_edge_of_a_block_is_found_once_and_whole(tmp_path):
+    (window,) = windows_on(tmp_path, [(4100, 100, 50)], size=(4600, 200))
+    assert window == pytest.approx((4100, 100, 142), abs=4)
+
+
+def test_a_sheet_of_cells_is_covered_with_windows_of_a_cell(tmp_path):
+    windows = windows_on(tmp_path, [(400, 400, 330)], size=(800, 800), mpp=0.17)
+    assert len(windows) > 30
+    assert windows[:, 2].max() <= 5 * 42
+
+
+@pytest.mark.parametrize("zoom", [0.4, 1, 3])
+def test_a_close_up_is_framed_alike_at_any_size(zoom):
+    pixels = np.full((150, 200, 3), 235, np.uint8)
+    cv2.circle(pixels, (120, 70), 40, (92, 44, 148), cv2.FILLED)
+    (window,) = leukocytes_in(cv2.resize(pixels, None, fx=zoom, fy=zoom))
+    assert window / zoom == pytest.approx((120, 70, 113), abs=5)

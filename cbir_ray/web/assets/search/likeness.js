@@ -2,9 +2,9 @@
 
 import { number } from "../base/words.js";
 
-const ORDINARY_BELOW = 4;
+const ORDINARY_BELOW = 3;
 const GRADES = [
-  [5, "Striking", "Very few places in this library come so close"],
+  [4.5, "Striking", "Very few places in this library come so close"],
   [ORDINARY_BELOW, "Close", "Clearly closer than most places in this library"],
   [-Infinity, "Ordinary", "No closer than chance would bring some place in this library"],
 ];
