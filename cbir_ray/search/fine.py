@@ -40,7 +40,8 @@ def refine(
         boxes = np.array([b[best_fits(windows[at : at + 1], b)[0]] for at, b in enumerate(own)])
     else:
         boxes = _moved(measure, probe, on, slides, levels, windows)
-    return boxes, *measure(slides, boxes.astype(np.float64), np.full(len(slides), BLENDED))
+    final = np.full(len(slides), BLENDED) if probe.blended else levels
+    return boxes, *measure(slides, boxes.astype(np.float64), final, with_plain=True)
 
 
 def _moved(

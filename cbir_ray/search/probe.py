@@ -55,6 +55,8 @@ class Probe(NamedTuple):
     """How many separate places to bring back."""
     share: float = 1
     """The share of all windows that the scanned lists hold."""
+    blended: bool = True
+    """Whether a place is finally measured on all levels that suit it, or only on its window's."""
 
 
 class Candidates(NamedTuple):

@@ -111,8 +111,10 @@ def take_aim(
     if not usable:
         return None
     aims = [_first_aim(archive, snapshot.spaces[r.profile], r) for r in usable]
+    # Each reading of an image is at one scale, and is best compared with one level.
+    blended = len(usable) == 1
     probes = [
-        Probe(r.profile, snapshot.spaces[r.profile], aim.probe, r.size, NEIGHBOURS)
+        Probe(r.profile, snapshot.spaces[r.profile], aim.probe, r.size, NEIGHBOURS, 1, blended)
         for r, aim in zip(usable, aims, strict=True)
     ]
     found = find_candidates(archive, snapshot, probes, own, private=private)

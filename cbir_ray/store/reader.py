@@ -7,7 +7,6 @@ import numpy as np
 
 from cbir_ray.arrays import Doubles, Floats, Ints
 from cbir_ray.features.basis import Basis
-from cbir_ray.features.pooling import BLENDED
 from cbir_ray.features.recipe import CHANNELS, DIMENSIONS, RINGS, Recipe
 from cbir_ray.features.space import over_rings, unit_views
 from cbir_ray.store.codes import Codebook
@@ -51,11 +50,10 @@ class IndexReader:
         slides: Ints,
         boxes: Doubles,
         levels: Ints,
+        *,
+        with_plain: bool = False,
     ) -> tuple[Floats, Floats]:
-        """The vectors of boxes, each on a level of a slide among `records`.
-
-        If the levels are `BLENDED`, their plain points follow.
-        """
+        """The vectors and plain points of boxes, each on a level of a slide among `records`."""
         order = np.argsort(slides, kind="stable")
         boxes, levels, slides = boxes[order], levels[order], slides[order]
         starts = [0, *(np.flatnonzero(np.diff(slides)) + 1).tolist()]
@@ -66,7 +64,7 @@ class IndexReader:
             slide = records[number]
             by_basis.setdefault(slide.basis, []).append((slide, slice(start, end)))
         vectors = np.empty((len(boxes), DIMENSIONS), np.float32)
-        plain = np.empty((len(boxes) if levels[0] == BLENDED else 0, CHANNELS), np.float32)
+        plain = np.empty((len(boxes) if with_plain else 0, CHANNELS), np.float32)
         for basis, parts in by_basis.items():
             pooled = np.concatenate(
                 [self.maps(s.maps).pool(boxes[at], levels[at]) for s, at in parts]
@@ -74,7 +72,7 @@ class IndexReader:
             rows, space = np.concatenate([order[at] for _, at in parts]), parts[0][0].space
             matrix, offset = self._projection(basis, recipe, space)
             vectors[rows] = pooled.reshape(len(rows), -1) @ matrix + offset
-            if len(plain):
+            if with_plain:
                 lift, shift = self.lift(basis, recipe, space)
                 plain[rows] = (over_rings(pooled) @ lift + shift) * self.codebook(space).space.gauge
         return unit_views(vectors), plain

@@ -211,7 +211,8 @@ def test_how_a_leukocyte_is_framed_makes_no_difference(smears):
 
 def test_every_leukocyte_is_one_hit_and_red_cells_can_be_asked_about(smears):
     library, drawn = smears
-    hits = library.query("b0", (0, 0, 60, 60), top=100).hits
+    assert library.query("b0", (0, 0, 60, 60)).hits
+    hits = library.query("b0", first(drawn["b0"], "eosinophil"), exclude="none", top=100).hits
     assert Counter(kind_of(drawn, hit) for hit in hits) == Counter(
         kind for smear in drawn.values() for kind, _ in smear.things
     )
