@@ -1,6 +1,7 @@
 """A place as ring means in the encoder's own values, which no refit and no peer changes."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -18,7 +19,6 @@ GRID = 2 * RINGS
 _RING_OF_PART = ring_map(GRID, GRID, RINGS).ravel()
 _MEMBERS = (np.arange(RINGS)[:, None] == _RING_OF_PART).astype(np.float32)
 _AVERAGE = _MEMBERS / _MEMBERS.sum(axis=1, keepdims=True)
-_GROWING = np.array([[-1.0, 0, 2, 0], [0, -1, 0, 2]])
 _MARGIN = 2 * CELL
 
 
@@ -36,7 +36,12 @@ class Description(NamedTuple):
 
 def with_context(boxes: Doubles, factor: float = CONTEXT) -> Doubles:
     """The windows that stand for boxes. A factor of `1 / CONTEXT` gives windows' boxes."""
-    return np.asarray(boxes + (boxes[:, 2:] * ((factor - 1) / 2)) @ _GROWING)
+    return boxes @ _growing(factor)
+
+
+@cache
+def _growing(factor: float) -> Doubles:
+    return np.kron([[1, 0], [(1 - factor) / 2, factor]], np.eye(2)).astype(np.float64)
 
 
 def rings_of(parts: Floats) -> Floats:

@@ -17,8 +17,8 @@ from cbir_ray.service.backend import Archive
 from cbir_ray.store.codes import Codebook
 from cbir_ray.store.records import Snapshot
 
-_WINDOWS_PER_PLACE = 2500
-_THRIFT = 0.8
+_WINDOWS_PER_PLACE = 800
+_THRIFT = 0.85
 """Ten times the windows have 10 ** (1 - this) times as many scanned."""
 
 _read_codebook = lru_cache(maxsize=4)(Codebook.read)

@@ -10,6 +10,7 @@ from cbir_ray.features.description import Description
 from cbir_ray.feedback.model import Learner, Model, Unlabelled, learn
 from cbir_ray.models.base import Region
 from cbir_ray.models.search import Missing
+from cbir_ray.search.coarse import CAP_SLACK
 from cbir_ray.search.mean_shift import merge
 from cbir_ray.search.probe import Candidates
 from cbir_ray.search.scope import Scope
@@ -172,8 +173,9 @@ def shortlist(
     archive: Archive, snapshot: Snapshot, trained: Trained, scope: Scope, top: int
 ) -> Candidates:
     # A model is less like its linear probe than an aim is, and so needs more to choose from.
-    spare = 80 if trained.taught else 20
-    probe = trained.target.probe(3 * top + spare)._replace(vector=trained.model.probe)
+    spare = 110 if trained.taught else 35
+    places = CAP_SLACK * top if scope.per_slide or scope.per_case else 3 * top // 2
+    probe = trained.target.probe(places + spare)._replace(vector=trained.model.probe)
     return find_candidates(archive, snapshot, [probe], scope, private=trained.private)[0]
 
 

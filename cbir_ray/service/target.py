@@ -114,7 +114,7 @@ def take_aim(
     # Each reading of an image is at one scale, and is best compared with one level.
     blended = len(usable) == 1
     probes = [
-        Probe(r.profile, snapshot.spaces[r.profile], aim.probe, r.size, NEIGHBOURS, 1, blended)
+        Probe(r.profile, snapshot.spaces[r.profile], aim.probe, r.size, NEIGHBOURS, blended=blended)
         for r, aim in zip(usable, aims, strict=True)
     ]
     found = find_candidates(archive, snapshot, probes, own, private=private)
