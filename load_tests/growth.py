@@ -64,7 +64,8 @@ def grown(source, folder, count):
                 basis = perturbed(files, slide.basis, random)
                 new.append(linked(files, slide, f"variant{number}", basis=basis))
             else:
-                new.append(linked(files, slide, f"link{number}"))
+                new.append(linked(files, slide, f"link{number}", basis=new_name("bases")))
+                os.link(files.path(slide.basis), files.path(new[-1].basis))
                 os.link(files.path(slide.codes), files.path(new[-1].codes))
         if count == VARIANTS:
             write_codes_of(IndexReader(files), recipe(archive.snapshot().encoder, "tissue"), new)

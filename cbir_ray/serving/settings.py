@@ -66,8 +66,8 @@ class Settings(Model):
 
     shards: Count | None = None
     """A fixed number of shards for each site's slides, in place of one that follows their size."""
-    shard_cells: Count = 100_000_000
-    """The feature-map cells that one shard holds: about ninety large slides."""
+    shard_cells: Count = 150_000_000
+    """The feature-map cells that one shard holds: about 130 large slides, in 4 GB."""
     max_replicas: Count | None = None
     """For each shard. 8 on a cluster, and a quarter of the cores on one machine, unless given."""
     replica_load: float = Field(default=1.5, gt=0)
