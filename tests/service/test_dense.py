@@ -235,6 +235,26 @@ def test_an_aim_that_may_go_to_the_cloud_is_drawn_only_from_slides_that_may(
     assert neighbours("k2") == (True, {"k0", "k1", "k2", "k3"})
 
 
+@pytest.mark.parametrize("cells", [0, 1, 2])
+def test_a_library_of_one_smear_with_hardly_a_leukocyte_works(tmp_path, cells):
+    pixels = np.full((200, 400, 3), 235, np.uint8)
+    for x, radius in [(20, 40), (300, 30)][:cells]:
+        cv2.circle(pixels, (x, 100), radius, (92, 44, 148), cv2.FILLED)
+    (tmp_path / "smear.png").write_bytes(png(pixels))
+    with Library(tmp_path / "library") as library:
+        report = library.index(tmp_path / "smear.png", profile="blood", encoder="colour-texture")
+        assert (report.failures, bool(report.no_tissue)) == ([], not cells)
+        answer = library.query(image=png(pixels[40:160, :120]))
+        assert answer.complete
+        assert [np.isfinite([hit.score, hit.surprise]).all() for hit in answer.hits] == [
+            True
+        ] * cells
+        if cells:
+            library.label(answer.session, {answer.hits[0].id: True})
+            assert 1 <= library.find_all(answer.session).total <= cells
+            assert library.heat_map(answer.session, "smear").data
+
+
 @pytest.mark.parametrize("size", [(1, 1), (30, 20), (64, 64), (700, 12)])
 def test_a_library_of_one_tiny_image_works(tmp_path, drawings, size):
     pixels = drawings["k0"].pixels[400 : 400 + size[1], 200 : 200 + size[0]]
