@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import re
 import shutil
 import signal
 import threading
@@ -105,7 +106,9 @@ def check_residency(library, settings, cloud_nodes):
     allowed = {n for s in slides if s.cloud for n in (*s.index_files, slide_name(s.path, s.stamp))}
     [node] = cloud_nodes
     disk = settings.staging / settings.library_id / node.id
-    staged = {str(path.relative_to(disk)) for path in disk.glob("*/*")}
+    # A file that is still being copied counts under the name that it will have.
+    names = (str(path.relative_to(disk)) for path in disk.glob("*/*"))
+    staged = {re.sub(r"\.\w+\.partial$", "", name) for name in names}
     with opened(settings.storage) as (store, root):
         files = store.find(f"{root}/{settings.library_id}")
     stored = {"/".join(file.split(settings.library_id)[1].split("/")[1:3]) for file in files}

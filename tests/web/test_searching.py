@@ -10,7 +10,7 @@ import tifffile
 from playwright.sync_api import expect
 
 from cbir_ray.slides import decode_image
-from tests.web.archive import BROWN, MARKUP, PURPLE, box_round, smear
+from tests.web.archive import BROWN, MARKUP, PURPLE, SLIDES, box_round, smear
 from tests.web.driver import button, cards, drag, draw, saved, search, session_id, settle
 
 pytestmark = pytest.mark.browser
@@ -89,7 +89,7 @@ def test_a_click_flies_to_the_hit_in_its_own_slide(page, serve, library):
 def test_scope_changes_keep_the_labels_and_more_hits_follow(page, serve, library):
     search(page, serve(library))
     page.keyboard.press("m")
-    expect(cards(page).nth(30)).to_be_attached()
+    expect(cards(page)).to_have_count(len(SLIDES) * len(PURPLE) - 1)
     cards(page).first.get_by_label("Right").click()
     first = session_id(page)
 
