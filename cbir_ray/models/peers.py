@@ -44,6 +44,8 @@ class PeerPlace(Model):
     slide: str
     case: str | None
     description: Described
+    score: float = 0
+    """What the peer's own model makes of a hit."""
 
 
 class PeerPlaces(Model):

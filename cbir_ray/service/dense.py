@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir_ray.arrays import Bools, Floats
+from cbir_ray.arrays import Bools, Doubles, Floats
 from cbir_ray.features.description import Description
 from cbir_ray.feedback.model import Learner, Model, Unlabelled, learn
 from cbir_ray.models.base import Region
@@ -197,7 +197,9 @@ def ranked(
     holders = np.array(found.keys + [hit.place.holder for hit in away], str)
     scales = [snapshot.by_key[key].mpp for key in found.keys] + [h.description.mpp for h in away]
     near = trained.target.size.fit(boxes, np.array([mpp or 0 for mpp in scales], np.float32))
-    scores = trained.model.scores(vectors * near[:, None]).round(4)
+    scores = trained.model.scores(vectors * near[:, None])
+    _add_second_opinions(scores[len(found.keys) :], away)
+    scores = scores.round(4)
     apart = np.linalg.norm(plain[:, None] - trained.target.plain, axis=2).min(axis=1)
     surprise = trained.target.aim.surprise(vectors, apart, codebook.chance)
     for at in merge(np.unique(holders, return_inverse=True)[1], boxes, scores).best.tolist():
@@ -209,5 +211,16 @@ def ranked(
                 slide.case,
             )
         else:
-            place, name, case, _ = away[at - len(found.keys)]
+            place, name, case, _, _ = away[at - len(found.keys)]
         yield Ranked(place, name, case, float(scores[at]), float(surprise[at]))
+
+
+def _add_second_opinions(scores: Doubles, away: Sequence[PeerHit]) -> None:
+    """Give each peer half the say in the order of its own hits, whose kind its space knows best.
+
+    How good they are as a whole is judged here alone, so that no peer can promote itself.
+    """
+    for peer in {hit.place.peer for hit in away}:
+        own = [at for at, hit in enumerate(away) if hit.place.peer == peer]
+        gaps = np.clip([away[at].score for at in own], -1, 2) - scores[own]
+        scores[own] += (gaps - gaps.mean()) / 2

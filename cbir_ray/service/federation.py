@@ -117,7 +117,9 @@ def _best(
     free = (h for h in ranked(archive, snapshot, trained, found) if not is_taken(h.place, scope))
     best = list(islice(free, 2 * top))
     told = describe_places(archive, snapshot, [hit.place for hit in best])
-    hits = [PeerHit(h.place, h.slide, h.case, told[h.place]) for h in best if h.place in told]
+    hits = [
+        PeerHit(h.place, h.slide, h.case, told[h.place], h.score) for h in best if h.place in told
+    ]
     return hits, found.missing
 
 
@@ -142,7 +144,9 @@ def _check_encoder(snapshot: Snapshot, encoder: str) -> None:
 
 def _places(hits: Sequence[PeerHit], missing: Sequence[Missing] = ()) -> PeerPlaces:
     places = [
-        PeerPlace(hit=place.id, slide=slide, case=case, description=to_wire(description))
-        for place, slide, case, description in hits
+        PeerPlace(
+            hit=place.id, slide=slide, case=case, description=to_wire(description), score=score
+        )
+        for place, slide, case, description, score in hits
     ]
     return PeerPlaces(places=places, missing=list(missing))

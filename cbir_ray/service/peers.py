@@ -38,6 +38,7 @@ class PeerHit(NamedTuple):
     slide: str
     case: str | None
     description: Description
+    score: float = 0
 
 
 class Peers(Protocol):

@@ -131,7 +131,7 @@ class HttpPeers:
                 values = len(codebook_of(self._archive, space).space.mean)
                 place = Place.from_id(found.hit)._replace(peer=peer)
                 description = from_wire(found.description, profile, values)
-                hits.append(PeerHit(place, found.slide, found.case, description))
+                hits.append(PeerHit(place, found.slide, found.case, description, found.score))
         return hits
 
 
