@@ -16,7 +16,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from cbir_ray import Library
-from cbir_ray.evaluation import baselines, learners
+from cbir_ray.evaluation import learners
 from cbir_ray.evaluation.curves import class_mean
 from cbir_ray.evaluation.suite import Suite
 from cbir_ray.features.recipe import SIDES, recipe
@@ -28,7 +28,7 @@ from cbir_ray.service.search import new_session
 from cbir_ray.store.ladder import rungs
 from cbir_ray.store.reader import IndexReader
 
-LEARNERS = {"adaboost": learn, "rocchio": baselines.rocchio, "svm": baselines.svm}
+LEARNERS = {"adaboost": learn, "rocchio": learners.rocchio, "svm": learners.svm}
 
 
 def search_exactly(archive):

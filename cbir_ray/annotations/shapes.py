@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -52,9 +51,11 @@ class Annotation:
 
     def contains(self, points: Doubles) -> Bools:
         """Say which points lie inside the outline and in none of its holes."""
-        inside = _in_ring(points, self.vertices)
+        from skimage.measure import points_in_poly
+
+        inside: Bools = points_in_poly(points, self.vertices)
         for hole in self.holes:
-            inside &= ~_in_ring(points, hole)
+            inside &= ~points_in_poly(points, hole)
         return inside
 
     def moved(self, right: float, down: float) -> Self:
@@ -81,11 +82,6 @@ def corners(x: float, y: float, width: float, height: float) -> Doubles:
 def ring_area(ring: Doubles) -> float:
     x, y = (ring - ring[0]).T
     return abs(float(x @ np.roll(y, -1) - y @ np.roll(x, -1))) / 2
-
-
-def _in_ring(points: Doubles, ring: Doubles) -> Bools:
-    contour = ring.astype(np.float32)
-    return np.array([cv2.pointPolygonTest(contour, at, False) >= 0 for at in points.tolist()], bool)
 
 
 def path_lengths(vertices: Doubles) -> Doubles:

@@ -1,18 +1,16 @@
-"""A small archive that needs no files: one real sample, and drawings that are called generated.
-
-`colon.png` is scikit-image's immunohistochemistry sample, from the Center for Microscopy and
-Molecular Imaging. It has no known copyright restrictions.
-"""
+"""A small archive that needs no files: one real sample, and drawings that are called generated."""
 
 import csv
-import shutil
 from pathlib import Path
 
+import numpy as np
 import tifffile
+from skimage import data
 
 from cbir_ray.arrays import Pixels
 from cbir_ray.demo.drawings import blood, kidney
 from cbir_ray.models.base import Profile
+from cbir_ray.slides import encode_image
 
 _Row = tuple[str, str, str, str]
 
@@ -20,7 +18,9 @@ _Row = tuple[str, str, str, str]
 def write_demo(folder: Path) -> dict[Profile, Path]:
     """Write the slides, and return a manifest for each profile."""
     folder.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(Path(__file__).with_name("colon.png"), folder / "real-colon-sample.png")
+    (folder / "real-colon-sample.png").write_bytes(
+        encode_image(np.asarray(data.immunohistochemistry()), "png")
+    )
     tissue: list[_Row] = [("real-colon-sample.png", "sample", "", "scikit-image")]
     for seed in range(1, 5):
         name = f"generated-kidney-{seed}.tif"

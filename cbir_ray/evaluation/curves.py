@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import roc_auc_score, roc_curve
 
 from cbir_ray.arrays import Bools, Doubles
 
@@ -27,21 +28,13 @@ def average_precision(new: Bools, relevant: int) -> float:
 
 def roc(right: Bools, scores: Doubles) -> Doubles:
     """The true-positive rate at each false-positive rate in `STEPS`. Needs both kinds of hit."""
-    return np.asarray(np.interp(STEPS, *_rates(right, scores)))
+    false, true, _ = roc_curve(right, scores)
+    return np.asarray(np.interp(STEPS, false, true))
 
 
 def roc_area(right: Bools, scores: Doubles) -> float:
     """The chance that a right hit outscores a wrong one; not a number without one of each."""
-    if not 0 < right.sum() < len(right):
-        return np.nan
-    false, true = _rates(right, scores)
-    return float(np.trapezoid(true, false))
-
-
-def _rates(right: Bools, scores: Doubles) -> tuple[Doubles, Doubles]:
-    """The shares of the wrong and of the right hits that pass each threshold, highest first."""
-    passing = scores >= np.append(np.inf, np.unique(scores)[::-1])[:, None]
-    return passing[:, ~right].mean(axis=1), passing[:, right].mean(axis=1)
+    return float(roc_auc_score(right, scores)) if 0 < right.sum() < len(right) else np.nan
 
 
 def recall_by_rank(right: Bools) -> Doubles:

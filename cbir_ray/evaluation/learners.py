@@ -2,20 +2,23 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 import numpy as np
+from sklearn.svm import SVC
 
-from cbir_ray.arrays import Doubles
+from cbir_ray.arrays import Bools, Doubles, Floats
 from cbir_ray.errors import InvalidError
 from cbir_ray.evaluation import curves, plots
-from cbir_ray.evaluation.baselines import rocchio, svm
 from cbir_ray.evaluation.corpus import Corpus
 from cbir_ray.evaluation.judge import Judge
 from cbir_ray.evaluation.report import Section, Table
 from cbir_ray.evaluation.suite import Marked, Suite
-from cbir_ray.feedback.model import Learner
+from cbir_ray.features.space import weighted
+from cbir_ray.feedback.aim import Aim
+from cbir_ray.feedback.model import Learner, Linear, Model
 from cbir_ray.library import Library
 from cbir_ray.models.search import Answer, Hit, Query
 from cbir_ray.service.dense import DenseSearch
@@ -23,6 +26,40 @@ from cbir_ray.service.search import new_session
 
 _PAGE = 20
 _COUNTING_LABELS = 60
+
+
+def rocchio(aim: Aim, vectors: Floats, relevant: Bools, ordinary: Floats) -> Model:
+    """Move the query towards the right places and away from the wrong, by the textbook weights."""
+    moved = aim.vector.copy()
+    for weight, chosen in ((0.75, vectors[relevant]), (-0.15, vectors[~relevant])):
+        moved += weight * chosen.sum(axis=0) / max(len(chosen), 1)
+    return Linear(weighted(moved, aim.look))
+
+
+@dataclass(frozen=True)
+class _Machine:
+    probe: Floats
+    machine: Any
+    scale: Floats
+
+    def scores(self, vectors: Floats) -> Doubles:
+        if not len(vectors):
+            return np.zeros(0)
+        return np.asarray(self.machine.decision_function(vectors * self.scale))
+
+
+def svm(aim: Aim, vectors: Floats, relevant: Bools, ordinary: Floats) -> Model:
+    """An RBF SVM, with the examples among the right places. Until one is wrong, it is Rocchio."""
+    if relevant.all():
+        return rocchio(aim, vectors, relevant, ordinary)
+    known = np.vstack([aim.examples, vectors])
+    right = np.append(np.ones(len(aim.examples), bool), relevant)
+    scale = np.sqrt(weighted(np.ones_like(aim.vector), aim.look))
+    machine = SVC(C=10, class_weight="balanced").fit(known * scale, right)
+    # The coarse stage needs a direction: the support vectors' weighted sum is the machine's own.
+    direction = (machine.dual_coef_[0] @ known[machine.support_]).astype(np.float32)
+    direction *= np.linalg.norm(aim.vector) / (np.linalg.norm(direction) or 1)
+    return _Machine(weighted(direction + aim.vector, aim.look), machine, scale)
 
 
 def request(suite: Suite, query: Marked, **options: Any) -> dict[str, Any]:

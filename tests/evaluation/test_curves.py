@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
+from sklearn.metrics import average_precision_score
 
 from cbir_ray.evaluation import curves, feedback_trial
 
@@ -12,14 +12,6 @@ def test_the_area_is_scikit_learns_when_everything_is_found(marks):
     new = np.array(marks)
     expected = average_precision_score(new, -np.arange(len(new)))
     assert curves.average_precision(new, new.sum()) == pytest.approx(expected)
-
-
-@given(st.lists(st.tuples(st.booleans(), st.integers(0, 5))))
-def test_the_roc_curve_and_its_area_are_scikit_learns_with_ties_too(hits):
-    right, scores = map(np.array, zip((True, 2), (False, 3), *hits, strict=True))
-    false, true, _ = roc_curve(right, scores, drop_intermediate=False)
-    assert curves.roc(right, scores) == pytest.approx(np.interp(curves.STEPS, false, true))
-    assert curves.roc_area(right, scores) == pytest.approx(roc_auc_score(right, scores))
 
 
 def test_what_is_never_found_has_precision_zero():
