@@ -4,15 +4,14 @@ import os
 from pathlib import Path
 from typing import Any, Self
 
+from cbir_ray.backend.batch import Progress
 from cbir_ray.calls import Calls
 from cbir_ray.calls.endpoint import Endpoint, Reply, Request, parse
-from cbir_ray.indexing.batch import Progress
+from cbir_ray.catalog.catalog import Catalog
+from cbir_ray.index.files import IndexFiles
+from cbir_ray.local import OneShard, local_backend
 from cbir_ray.models.check import CheckReport
 from cbir_ray.models.slides import Indexing, IndexReport
-from cbir_ray.service import handler
-from cbir_ray.service.local import OneShard, local_backend
-from cbir_ray.store.catalog import Catalog
-from cbir_ray.store.files import IndexFiles
 
 
 class Library(Calls):
@@ -29,8 +28,7 @@ class Library(Calls):
         self.backend = local_backend(Catalog(self.path), files, self._shard)
 
     def call(self, endpoint: Endpoint[Request, Reply], request: Request, **path: str) -> Reply:
-        reply: Reply = handler(endpoint.handler)(self.backend, request, **path)
-        return reply
+        return endpoint.handler()(self.backend, request, **path)
 
     def index(
         self, *paths: str | Path, progress: Progress = lambda share, slide: None, **options: Any
@@ -39,14 +37,14 @@ class Library(Calls):
 
         `options` are `profile`, `mpp`, `smallest` and `encoder`, as in `Indexing`.
         """
-        from cbir_ray.service.indexer import index
+        from cbir_ray.ingest.indexer import index
 
         request = parse(Indexing, paths=list(map(str, paths)), **options)
         return index(self.backend.archive, request, progress)
 
     def check(self, progress: Progress = lambda share, slide: None) -> CheckReport:
         """Verify every index file, and rebuild those that are damaged."""
-        from cbir_ray.service.check import check
+        from cbir_ray.ingest.check import check
 
         return check(self.backend.archive, progress)
 

@@ -13,8 +13,8 @@ from cbir_ray.atlas.dense_signature import dense_signature, leading_values, rest
 from cbir_ray.atlas.examples import Examples
 from cbir_ray.atlas.references import References, build
 from cbir_ray.atlas.signature import signature
-from cbir_ray.features.encoders.choices import DEFAULT, choose
-from cbir_ray.features.encoders.encoder import Encoder
+from cbir_ray.encoders.choices import DEFAULT, choose
+from cbir_ray.encoders.encoder import Encoder
 from cbir_ray.slides import decode_image
 from cbir_ray.tables import read_table
 

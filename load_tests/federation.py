@@ -23,11 +23,11 @@ from cbir_ray.evaluation.curves import class_mean
 from cbir_ray.evaluation.judge import Judge
 from cbir_ray.evaluation.learners import marked, request
 from cbir_ray.evaluation.suite import Marked, Suite
-from cbir_ray.service.session_models import SessionModels
 from cbir_ray.serving.http.app import create_app
 from cbir_ray.serving.peers import with_peers
 from cbir_ray.serving.settings import Peer
 from cbir_ray.serving.timings import Timings
+from cbir_ray.sessions.models import SessionModels
 from cbir_ray.slides import Source, find_sources
 from load_tests.servers import in_thread
 

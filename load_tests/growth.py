@@ -16,12 +16,12 @@ from pathlib import Path
 import numpy as np
 
 from cbir_ray import Library
-from cbir_ray.features.recipe import recipe
-from cbir_ray.indexing.coding import write_codes_of
-from cbir_ray.indexing.plan import digest
-from cbir_ray.store.files import new_name
-from cbir_ray.store.packed import PackedWriter, read_packed
-from cbir_ray.store.reader import IndexReader
+from cbir_ray.encoders.recipe import recipe
+from cbir_ray.index.files import new_name
+from cbir_ray.index.packed import PackedWriter, read_packed
+from cbir_ray.index.reader import IndexReader
+from cbir_ray.ingest.coding import write_codes_of
+from cbir_ray.ingest.plan import digest
 from load_tests.latency import Poster, random_queries
 from load_tests.servers import SERVE, started
 from load_tests.table import median_seconds, row

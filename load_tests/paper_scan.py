@@ -23,13 +23,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from cbir_ray.features.rings import ring_map
+from cbir_ray.index.rings import ring_map
 from cbir_ray.models.base import Region
-from cbir_ray.search.scan.matcher import Stopwatch
-from cbir_ray.search.scan.patch import Patch
-from cbir_ray.search.scan.plan import Scan
-from cbir_ray.search.scan.ranking import Windows
-from cbir_ray.search.scan.settings import Settings
+from cbir_ray.paper.matcher import Stopwatch
+from cbir_ray.paper.patch import Patch
+from cbir_ray.paper.plan import Scan
+from cbir_ray.paper.ranking import Windows
+from cbir_ray.paper.settings import Settings
 from cbir_ray.slides import TileCache, open_slide, tissue_mask
 from cbir_ray.slides.leukocytes import find_leukocytes
 

@@ -16,17 +16,17 @@ from types import SimpleNamespace
 import numpy as np
 
 from cbir_ray import Library
+from cbir_ray.encoders.recipe import SIDES, recipe
 from cbir_ray.evaluation import learners
 from cbir_ray.evaluation.curves import class_mean
 from cbir_ray.evaluation.suite import Suite
-from cbir_ray.features.recipe import SIDES, recipe
-from cbir_ray.feedback.model import learn
+from cbir_ray.index.ladder import rungs
+from cbir_ray.index.reader import IndexReader
+from cbir_ray.index.windows import WindowIndex, Windows
 from cbir_ray.models.search import Query
-from cbir_ray.search.coarse import CoarseIndex, Windows
-from cbir_ray.service.dense import DenseSearch
-from cbir_ray.service.search import new_session
-from cbir_ray.store.ladder import rungs
-from cbir_ray.store.reader import IndexReader
+from cbir_ray.sessions.dense import DenseSearch
+from cbir_ray.sessions.model import learn
+from cbir_ray.sessions.searches import new_session
 
 LEARNERS = {"adaboost": learn, "rocchio": learners.rocchio, "svm": learners.svm}
 
@@ -46,13 +46,13 @@ def search_exactly(archive):
                 parts.append((*where.T, rung.boxes(maps), reader.rung_vectors(how, slide, rung)))
         return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
-    def best(index, probe, wanted, depth):
+    def best(index, probe, wanted, share, depth):
         slides, steps, boxes, vectors = ladder(index)
-        scores, allowed = vectors @ probe.vector, np.flatnonzero(wanted[slides, steps])
+        scores, allowed = vectors @ probe, np.flatnonzero(wanted[slides, steps])
         top = allowed[np.argpartition(-scores[allowed], min(depth, len(allowed)) - 1)[:depth]]
         return Windows(slides[top], steps[top] // len(SIDES), boxes[top], scores[top])
 
-    CoarseIndex._best = best
+    WindowIndex.best = best
 
 
 def precisions(library, suite, learner):

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from cbir_ray import Library
-from cbir_ray.indexing.isolation import end_idle_children
+from cbir_ray.ingest.isolation import end_idle_children
 from cbir_ray.serving.settings import Settings
 from load_tests.whole_slide import shard_memory
 

@@ -18,7 +18,8 @@ import openslide
 import psutil
 
 from cbir_ray import Library, Region
-from cbir_ray.search.shard import Shard
+from cbir_ray.backend.shard import Shard
+from cbir_ray.search.stages import warm
 from cbir_ray.tables import read_table
 from load_tests.servers import CLI
 from load_tests.table import row
@@ -62,7 +63,7 @@ def shard_memory(path):
         shards = [Shard(archive.files, 0) for _ in range(9)]
         for shard in shards:
             shard.sync(archive.snapshot())
-            shard.warm()
+            warm(shard)
             resident.append(psutil.Process().memory_full_info().uss)
     return (resident[-1] - resident[0]) / (len(shards) - 1)
 

@@ -11,10 +11,10 @@ from pathlib import PurePath, PureWindowsPath
 
 from cbir_ray.annotations import imagescope, qupath, spreadsheet
 from cbir_ray.annotations.shapes import Annotation
+from cbir_ray.catalog.records import SlideRecord
 from cbir_ray.errors import InvalidError, NotFoundError, UnsupportedError
 from cbir_ray.models.annotations import ShapeFormat
 from cbir_ray.models.files import File
-from cbir_ray.store.records import SlideRecord
 from cbir_ray.tables import read_text
 
 _MEDIA_TYPES = {"geojson": "application/geo+json", "xml": "application/xml", "csv": "text/csv"}

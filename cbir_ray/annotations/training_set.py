@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from cbir_ray.annotations.files import file_names, zipped
 from cbir_ray.annotations.spreadsheet import Cell, write_rows
+from cbir_ray.catalog.records import SlideRecord
 from cbir_ray.models.base import Region
 from cbir_ray.models.files import File
-from cbir_ray.store.records import SlideRecord
 
 
 @dataclass(frozen=True)

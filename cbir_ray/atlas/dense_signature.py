@@ -3,9 +3,8 @@
 import numpy as np
 
 from cbir_ray.arrays import Floats, Pixels
-from cbir_ray.features.encoders.choices import COLOUR_TEXTURE, DEFAULT
-from cbir_ray.features.encoders.encoder import Encoder
-from cbir_ray.features.recipe import HISTOGRAMS
+from cbir_ray.encoders.encoder import Encoder
+from cbir_ray.encoders.recipe import COLOUR_TEXTURE, DEFAULT, HISTOGRAMS
 
 # Beside a network the histograms are left out: they tell patients' stains apart better than types.
 _GROUPS = {DEFAULT: ("structure", "gist"), COLOUR_TEXTURE: HISTOGRAMS}

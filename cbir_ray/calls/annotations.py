@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from cbir_ray import annotations
 from cbir_ray.calls.endpoint import Caller, Endpoint, parse
 from cbir_ray.models.annotations import (
     Export,
@@ -12,12 +13,17 @@ from cbir_ray.models.annotations import (
     ImportedRegions,
 )
 from cbir_ray.models.files import File
-from cbir_ray.models.search import Answer, Hit
+from cbir_ray.models.hits import Hit
+from cbir_ray.models.search import Answer
 from cbir_ray.models.sessions import Counts
 from cbir_ray.tables import read_bytes
 
-EXPORT = Endpoint("POST", "/v1/sessions/{session}/export", Export, File, "annotations:export")
-IMPORT = Endpoint("POST", "/v1/annotations", Import, ImportedRegions, "annotations:regions")
+EXPORT = Endpoint(
+    "POST", "/v1/sessions/{session}/export", Export, File, lambda: annotations.exporting.export
+)
+IMPORT = Endpoint(
+    "POST", "/v1/annotations", Import, ImportedRegions, lambda: annotations.exporting.regions
+)
 
 
 def file_fields(path: str | Path, slide: str | None) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from cbir_ray import atlas
 from cbir_ray.calls.annotations import file_fields
 from cbir_ray.calls.endpoint import Caller, Endpoint, parse
 from cbir_ray.calls.pictures import Located
@@ -31,17 +32,17 @@ from cbir_ray.models.base import Nothing
 from cbir_ray.models.files import File
 
 _ALL, _ONE = "/v1/atlases", "/v1/atlases/{atlas}"
-BUILD = Endpoint("POST", _ALL, AtlasBuilding, AtlasInfo, "atlas_building:build", admin=True)
-ATLASES = Endpoint("GET", _ALL, Nothing, AtlasList, "atlases:listing")
-ATLAS = Endpoint("GET", _ONE, Nothing, AtlasInfo, "atlases:show")
-REMOVE_ATLAS = Endpoint("DELETE", _ONE, Nothing, Nothing, "atlases:remove", admin=True)
-PATCHES = Endpoint("GET", f"{_ONE}/patches", PatchFilter, PatchList, "atlases:patches")
-EXPORT_PATCHES = Endpoint("GET", f"{_ONE}/export", PatchFilter, File, "atlases:export")
-PLOT = Endpoint("GET", f"{_ONE}/plot", Plotting, File, "atlases:plot")
-REPORT = Endpoint("GET", f"{_ONE}/report", Nothing, AtlasReport, "atlases:report")
-PLACE = Endpoint("POST", f"{_ONE}/place", Placing, Placed, "atlas_classifying:place")
+BUILD = Endpoint("POST", _ALL, AtlasBuilding, AtlasInfo, lambda: atlas.building.build, admin=True)
+ATLASES = Endpoint("GET", _ALL, Nothing, AtlasList, lambda: atlas.browsing.listing)
+ATLAS = Endpoint("GET", _ONE, Nothing, AtlasInfo, lambda: atlas.browsing.show)
+REMOVE_ATLAS = Endpoint("DELETE", _ONE, Nothing, Nothing, lambda: atlas.browsing.remove, admin=True)
+PATCHES = Endpoint("GET", f"{_ONE}/patches", PatchFilter, PatchList, lambda: atlas.browsing.patches)
+EXPORT_PATCHES = Endpoint("GET", f"{_ONE}/export", PatchFilter, File, lambda: atlas.browsing.export)
+PLOT = Endpoint("GET", f"{_ONE}/plot", Plotting, File, lambda: atlas.browsing.plot)
+REPORT = Endpoint("GET", f"{_ONE}/report", Nothing, AtlasReport, lambda: atlas.browsing.report)
+PLACE = Endpoint("POST", f"{_ONE}/place", Placing, Placed, lambda: atlas.classifying.place)
 CLASSIFY = Endpoint(
-    "POST", f"{_ONE}/classify", Classifying, Classification, "atlas_classifying:classify"
+    "POST", f"{_ONE}/classify", Classifying, Classification, lambda: atlas.classifying.classify
 )
 
 

@@ -1,14 +1,17 @@
 """How a call is declared, and how Python arguments become its request."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, Literal, TypeVar
 
 from pydantic import ValidationError
 
 from cbir_ray.errors import InvalidError
 from cbir_ray.models.base import Model
+
+if TYPE_CHECKING:
+    from cbir_ray.backend.context import Backend
 
 Request = TypeVar("Request", bound=Model)
 Reply = TypeVar("Reply", bound=Model)
@@ -26,8 +29,9 @@ class Endpoint(Generic[Request, Reply]):
     request: type[Request]
     """The query string of a GET or DELETE, and otherwise the JSON body."""
     reply: type[Reply]
-    handler: str
-    """`module:function` in `cbir_ray.service`, imported on first use to keep start-up short."""
+    handler: "Callable[[], Callable[Concatenate[Backend, Request, ...], Reply]]"
+    """Returns the function that answers the call. Its module is imported only then, which keeps
+    start-up short and spares a client the libraries that searching needs."""
     admin: bool = False
     """Whether a reader's token is not enough."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from cbir_ray import atlas
 from cbir_ray.calls.endpoint import Caller, Endpoint, parse
 from cbir_ray.models.annotations import ShapeFormat
 from cbir_ray.models.base import Nothing
@@ -10,12 +11,12 @@ from cbir_ray.models.files import File
 from cbir_ray.models.grids import Grid, GridExport, GridLabels, GridList, GridSummary, Sampling
 
 _ONE = "/v1/grids/{grid}"
-SAMPLE = Endpoint("POST", "/v1/grids", Sampling, GridList, "grids:sample")
-GRIDS = Endpoint("GET", "/v1/grids", Nothing, GridList, "grids:listing")
-EXPORT_GRIDS = Endpoint("POST", "/v1/grid-files", GridExport, File, "grids:export")
-GRID = Endpoint("GET", _ONE, Nothing, Grid, "grids:show")
-LABEL_GRID = Endpoint("POST", f"{_ONE}/labels", GridLabels, GridSummary, "grids:label")
-REMOVE_GRID = Endpoint("DELETE", _ONE, Nothing, Nothing, "grids:remove", admin=True)
+SAMPLE = Endpoint("POST", "/v1/grids", Sampling, GridList, lambda: atlas.grids.sample)
+GRIDS = Endpoint("GET", "/v1/grids", Nothing, GridList, lambda: atlas.grids.listing)
+EXPORT_GRIDS = Endpoint("POST", "/v1/grid-files", GridExport, File, lambda: atlas.grids.export)
+GRID = Endpoint("GET", _ONE, Nothing, Grid, lambda: atlas.grids.show)
+LABEL_GRID = Endpoint("POST", f"{_ONE}/labels", GridLabels, GridSummary, lambda: atlas.grids.label)
+REMOVE_GRID = Endpoint("DELETE", _ONE, Nothing, Nothing, lambda: atlas.grids.remove, admin=True)
 
 
 class GridCalls(Caller):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from cbir_ray import jobs
 from cbir_ray.calls.endpoint import Caller, Endpoint, parse
 from cbir_ray.calls.search import RegionLike, build_query
 from cbir_ray.errors import UnavailableError
@@ -12,10 +13,10 @@ from cbir_ray.models.base import Nothing
 from cbir_ray.models.jobs import Job, JobList, JobRequest
 from cbir_ray.models.slides import in_full
 
-SUBMIT = Endpoint("POST", "/v1/jobs", JobRequest, Job, "jobs:submit")
-JOBS = Endpoint("GET", "/v1/jobs", Nothing, JobList, "jobs:listing")
-JOB = Endpoint("GET", "/v1/jobs/{job}", Nothing, Job, "jobs:show")
-CANCEL_JOB = Endpoint("DELETE", "/v1/jobs/{job}", Nothing, Job, "jobs:cancel")
+SUBMIT = Endpoint("POST", "/v1/jobs", JobRequest, Job, lambda: jobs.handlers.submit)
+JOBS = Endpoint("GET", "/v1/jobs", Nothing, JobList, lambda: jobs.handlers.listing)
+JOB = Endpoint("GET", "/v1/jobs/{job}", Nothing, Job, lambda: jobs.handlers.show)
+CANCEL_JOB = Endpoint("DELETE", "/v1/jobs/{job}", Nothing, Job, lambda: jobs.handlers.cancel)
 
 _MOST_REFUSALS = 120
 """About a minute of them in a row."""

@@ -3,14 +3,17 @@
 from collections.abc import Iterable
 from typing import Protocol
 
+from cbir_ray import browse
 from cbir_ray.calls.endpoint import Caller, Endpoint, parse
 from cbir_ray.models.base import Region
 from cbir_ray.models.files import File
 from cbir_ray.models.pictures import Thumbnail, ThumbnailList, Thumbnails, Tile, Upload
 
-TILE = Endpoint("GET", "/v1/slides/{slide}/tile", Tile, File, "pictures:tile")
-THUMBNAILS = Endpoint("POST", "/v1/thumbnails", Thumbnails, ThumbnailList, "pictures:thumbnails")
-PREVIEW = Endpoint("POST", "/v1/preview", Upload, File, "pictures:preview")
+TILE = Endpoint("GET", "/v1/slides/{slide}/tile", Tile, File, lambda: browse.pictures.tile)
+THUMBNAILS = Endpoint(
+    "POST", "/v1/thumbnails", Thumbnails, ThumbnailList, lambda: browse.pictures.thumbnails
+)
+PREVIEW = Endpoint("POST", "/v1/preview", Upload, File, lambda: browse.pictures.preview)
 
 
 class Located(Protocol):

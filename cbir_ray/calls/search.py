@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from cbir_ray import sessions
 from cbir_ray.calls.endpoint import Endpoint, parse
 from cbir_ray.calls.pictures import PictureCalls
 from cbir_ray.errors import InvalidError, NotFoundError
@@ -11,7 +12,7 @@ from cbir_ray.models.base import Region
 from cbir_ray.models.gallery import Gallery
 from cbir_ray.models.search import Answer, Query
 
-QUERY = Endpoint("POST", "/v1/query", Query, Answer, "search:query")
+QUERY = Endpoint("POST", "/v1/query", Query, Answer, lambda: sessions.start.query)
 
 RegionLike: TypeAlias = Region | Mapping[str, int] | Sequence[float]
 """A region, its JSON form, or x, y, width and height."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from cbir_ray import sessions
 from cbir_ray.calls.endpoint import Endpoint, parse
 from cbir_ray.calls.pictures import PictureCalls
 from cbir_ray.calls.search import place_fields
@@ -24,14 +25,16 @@ from cbir_ray.models.sessions import (
 )
 
 _ONE = "/v1/sessions/{session}"
-FEEDBACK = Endpoint("POST", f"{_ONE}/feedback", Feedback, Answer, "sessions:feedback")
-LABEL = Endpoint("POST", f"{_ONE}/labels", Labelling, Session, "sessions:label")
-FIND_ALL = Endpoint("POST", f"{_ONE}/find-all", FindAll, Counts, "counting:find_all")
-HEAT_MAP = Endpoint("GET", f"{_ONE}/heat-map", HeatMap, File, "counting:heat_map")
-SESSION = Endpoint("GET", _ONE, Nothing, Session, "sessions:show")
-NAME_SESSION = Endpoint("PATCH", _ONE, Naming, Session, "sessions:rename")
-REMOVE_SESSION = Endpoint("DELETE", _ONE, Nothing, Nothing, "sessions:remove", admin=True)
-SESSIONS = Endpoint("GET", "/v1/sessions", Nothing, SessionList, "sessions:saved")
+FEEDBACK = Endpoint("POST", f"{_ONE}/feedback", Feedback, Answer, lambda: sessions.labels.feedback)
+LABEL = Endpoint("POST", f"{_ONE}/labels", Labelling, Session, lambda: sessions.labels.label)
+FIND_ALL = Endpoint("POST", f"{_ONE}/find-all", FindAll, Counts, lambda: sessions.counting.find_all)
+HEAT_MAP = Endpoint("GET", f"{_ONE}/heat-map", HeatMap, File, lambda: sessions.counting.heat_map)
+SESSION = Endpoint("GET", _ONE, Nothing, Session, lambda: sessions.labels.show)
+NAME_SESSION = Endpoint("PATCH", _ONE, Naming, Session, lambda: sessions.labels.rename)
+REMOVE_SESSION = Endpoint(
+    "DELETE", _ONE, Nothing, Nothing, lambda: sessions.labels.remove, admin=True
+)
+SESSIONS = Endpoint("GET", "/v1/sessions", Nothing, SessionList, lambda: sessions.labels.saved)
 
 Labels = Mapping[str, bool | None] | Iterable[Label | Mapping[str, Any]]
 

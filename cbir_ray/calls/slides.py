@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cbir_ray import browse, ingest
 from cbir_ray.calls.endpoint import Caller, Endpoint, parse
 from cbir_ray.calls.search import RegionLike, region_fields
 from cbir_ray.models.base import Nothing
@@ -9,10 +10,10 @@ from cbir_ray.models.files import File
 from cbir_ray.models.slides import Crop, Removal, SlideInfo, SlideList
 
 _ONE = "/v1/slides/{slide}"
-SLIDES = Endpoint("GET", "/v1/slides", Nothing, SlideList, "slides:listing")
-CROP = Endpoint("GET", f"{_ONE}/crop", Crop, File, "slides:crop")
-MASK = Endpoint("GET", f"{_ONE}/mask", Nothing, File, "slides:mask")
-REMOVE_SLIDE = Endpoint("DELETE", _ONE, Nothing, Removal, "slides:remove", admin=True)
+SLIDES = Endpoint("GET", "/v1/slides", Nothing, SlideList, lambda: browse.slides.listing)
+CROP = Endpoint("GET", f"{_ONE}/crop", Crop, File, lambda: browse.slides.crop)
+MASK = Endpoint("GET", f"{_ONE}/mask", Nothing, File, lambda: browse.slides.mask)
+REMOVE_SLIDE = Endpoint("DELETE", _ONE, Nothing, Removal, lambda: ingest.removal.remove, admin=True)
 
 
 class SlideCalls(Caller):

@@ -1,10 +1,11 @@
 """Asking how a deployment is doing."""
 
+from cbir_ray import backend
 from cbir_ray.calls.endpoint import Caller, Endpoint
 from cbir_ray.models.base import Nothing
 from cbir_ray.models.status import Status
 
-STATUS = Endpoint("GET", "/v1/status", Nothing, Status, "status:show")
+STATUS = Endpoint("GET", "/v1/status", Nothing, Status, lambda: backend.status.show)
 
 
 class StatusCalls(Caller):

@@ -22,8 +22,8 @@ from cbir_ray.cli.options import (
 from cbir_ray.cli.output import printable
 
 if TYPE_CHECKING:
+    from cbir_ray.backend.batch import Progress
     from cbir_ray.client import Client
-    from cbir_ray.indexing.batch import Progress
     from cbir_ray.library import Library
     from cbir_ray.models.slides import Failure, IndexReport
 

@@ -57,8 +57,8 @@ def connect(library: Path, server: str | None, *, create: bool = False) -> "Libr
 
 
 def open_library(library: Path, *, create: bool = False) -> "Library":
+    from cbir_ray.catalog.catalog import FILE
     from cbir_ray.library import Library
-    from cbir_ray.store.catalog import FILE
 
     if not create and not (library.expanduser() / FILE).exists():
         raise NotFoundError(f"There is no library in {library}: run `cbir-ray index` first.")

@@ -23,7 +23,8 @@ from cbir_ray.errors import InvalidError
 
 if TYPE_CHECKING:
     from cbir_ray.models.annotations import ImportedRegion
-    from cbir_ray.models.search import Answer, Missing
+    from cbir_ray.models.hits import Missing
+    from cbir_ray.models.search import Answer
 
 _PIXELS = "For hah, gabor and cooc: "
 # Which of --slide, --region, --image and --regions can stand together.

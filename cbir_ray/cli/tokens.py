@@ -12,7 +12,7 @@ from cbir_ray.cli.output import print_table
 from cbir_ray.errors import NotFoundError
 
 if TYPE_CHECKING:
-    from cbir_ray.store.catalog import Catalog
+    from cbir_ray.catalog.catalog import Catalog
 
 app = typer.Typer(help="Say who may use the server.", no_args_is_help=True)
 
@@ -27,8 +27,8 @@ def add(
     library: LibraryOption = DEFAULT_LIBRARY,
 ) -> None:
     """Make a token, a reader's by default, and print it. From then on, every caller needs one."""
-    from cbir_ray.store.catalog import Catalog
-    from cbir_ray.store.tokens import add_token
+    from cbir_ray.catalog.catalog import Catalog
+    from cbir_ray.catalog.tokens import add_token
 
     if admin and peer:
         raise typer.BadParameter("A token is an admin's or a peer's, not both.")
@@ -40,7 +40,7 @@ def add(
 @app.command("list")
 def listing(library: LibraryOption = DEFAULT_LIBRARY) -> None:
     """List the tokens' names and rights."""
-    from cbir_ray.store.tokens import list_tokens
+    from cbir_ray.catalog.tokens import list_tokens
 
     with _catalog(library) as catalog:
         tokens = list_tokens(catalog)
@@ -50,14 +50,14 @@ def listing(library: LibraryOption = DEFAULT_LIBRARY) -> None:
 @app.command()
 def remove(name: str, library: LibraryOption = DEFAULT_LIBRARY) -> None:
     """Withdraw a token. A running server refuses it at once."""
-    from cbir_ray.store.tokens import remove_token
+    from cbir_ray.catalog.tokens import remove_token
 
     with _catalog(library) as catalog:
         remove_token(catalog, name)
 
 
 def _catalog(library: Path) -> "closing[Catalog]":
-    from cbir_ray.store.catalog import FILE, Catalog
+    from cbir_ray.catalog.catalog import FILE, Catalog
 
     if not (library.expanduser() / FILE).exists():
         raise NotFoundError(f"There is no library in {library}.")

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cbir_ray.arrays import Doubles
+from cbir_ray.catalog.records import SlideRecord
 from cbir_ray.evaluation.suite import Marked, Suite
 from cbir_ray.models.base import Region
-from cbir_ray.search.scan.matcher import Block, Matcher, Stopwatch
-from cbir_ray.search.scan.patch import Patch
-from cbir_ray.search.scan.plan import Scan
-from cbir_ray.search.scan.settings import Settings
+from cbir_ray.paper.matcher import Block, Matcher, Stopwatch
+from cbir_ray.paper.patch import Patch
+from cbir_ray.paper.plan import Scan
+from cbir_ray.paper.settings import Settings
 from cbir_ray.slides import Mask, Slide
-from cbir_ray.store.records import SlideRecord
 
 
 class Found(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 
 from cbir_ray.arrays import Bools, Doubles, Floats, Ints
 from cbir_ray.evaluation import curves
-from cbir_ray.feedback import paper
+from cbir_ray.sessions import paper_model as paper
 
 LABELS = (20, 50, 90)
 FEWEST = 5

@@ -16,13 +16,14 @@ from cbir_ray.evaluation.corpus import Corpus
 from cbir_ray.evaluation.judge import Judge
 from cbir_ray.evaluation.report import Section, Table
 from cbir_ray.evaluation.suite import Marked, Suite
-from cbir_ray.features.space import weighted
-from cbir_ray.feedback.aim import Aim
-from cbir_ray.feedback.model import Learner, Linear, Model
+from cbir_ray.index.space import weighted
 from cbir_ray.library import Library
-from cbir_ray.models.search import Answer, Hit, Query
-from cbir_ray.service.dense import DenseSearch
-from cbir_ray.service.search import new_session
+from cbir_ray.models.hits import Hit
+from cbir_ray.models.search import Answer, Query
+from cbir_ray.search.expand import Aim
+from cbir_ray.sessions.dense import DenseSearch
+from cbir_ray.sessions.model import Learner, Linear, Model
+from cbir_ray.sessions.searches import new_session
 
 _PAGE = 20
 _COUNTING_LABELS = 60

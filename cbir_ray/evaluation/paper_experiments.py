@@ -12,10 +12,10 @@ from cbir_ray.evaluation.corpus import Corpus, Found
 from cbir_ray.evaluation.judge import Judge
 from cbir_ray.evaluation.report import Section, Table
 from cbir_ray.evaluation.suite import Marked
-from cbir_ray.features import cooc, gabor, hah
-from cbir_ray.search.scan.matcher import Stopwatch
-from cbir_ray.search.scan.patch import Patch
-from cbir_ray.search.scan.settings import RINGS, Settings
+from cbir_ray.paper import cooc, gabor, hah
+from cbir_ray.paper.matcher import Stopwatch
+from cbir_ray.paper.patch import Patch
+from cbir_ray.paper.settings import RINGS, Settings
 
 DEPTH = 300
 """How many hits a precision-recall curve follows."""

@@ -12,8 +12,8 @@ from cbir_ray.evaluation.corpus import Corpus
 from cbir_ray.evaluation.report import Report, Section
 from cbir_ray.evaluation.suite import Marked, Suite
 from cbir_ray.library import Library
+from cbir_ray.paper.patch import Patch
 from cbir_ray.search.describe import describe_image
-from cbir_ray.search.scan.patch import Patch
 
 
 def evaluate(

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from cbir_ray.models.base import Model, Region, Text
-from cbir_ray.models.search import Hit
+from cbir_ray.models.hits import Hit
 
 ShapeFormat = Literal["geojson", "xml", "csv"]
 """QuPath GeoJSON, ImageScope XML or a table."""

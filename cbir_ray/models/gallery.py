@@ -3,13 +3,11 @@
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cbir_ray.errors import CbirError
+from cbir_ray.models.hits import Hit, Missing
 from cbir_ray.models.pictures import MAX_THUMBNAILS, Thumbnail
-
-if TYPE_CHECKING:
-    from cbir_ray.models.search import Answer, Hit
 
 _BOX = "width:128px;height:128px;object-fit:contain;display:block;margin:0;background:#8882"
 
@@ -17,7 +15,7 @@ _BOX = "width:128px;height:128px;object-fit:contain;display:block;margin:0;backg
 class Gallery:
     """An answer's way to its pictures. It is no part of the answer's value, nor of a copy."""
 
-    def __init__(self, fetch: Callable[[Sequence["Hit"]], list[Thumbnail]] | None = None) -> None:
+    def __init__(self, fetch: Callable[[Sequence[Hit]], list[Thumbnail]] | None = None) -> None:
         self._fetch = fetch
 
     def __eq__(self, other: object) -> bool:
@@ -26,20 +24,18 @@ class Gallery:
     def __reduce__(self) -> tuple[Any, ...]:
         return Gallery, ()
 
-    def html(self, answer: "Answer") -> str:
-        shown = answer.hits[:MAX_THUMBNAILS]
+    def html(self, session: str, hits: Sequence[Hit], missing: Sequence[Missing]) -> str:
+        shown = hits[:MAX_THUMBNAILS]
         jpegs = self._jpegs([hit for hit in shown if not hit.peer])
         cards = "".join(_card(rank, hit, jpegs.get(hit.id)) for rank, hit in enumerate(shown, 1))
-        notes = [f"{len(shown)} of {len(answer.hits)} hits. Session {answer.session}."]
-        notes += [
-            f"Not searched: {m.peer or ', '.join(m.slides)}. {m.reason}" for m in answer.missing
-        ]
+        notes = [f"{len(shown)} of {len(hits)} hits. Session {session}."]
+        notes += [f"Not searched: {m.peer or ', '.join(m.slides)}. {m.reason}" for m in missing]
         return (
             f'<div style="display:flex;flex-wrap:wrap;gap:10px;font-size:12px">{cards}</div>'
             f"<p>{escape(' '.join(notes))} For research, not diagnosis.</p>"
         )
 
-    def _jpegs(self, hits: Sequence["Hit"]) -> dict[str, bytes | None]:
+    def _jpegs(self, hits: Sequence[Hit]) -> dict[str, bytes | None]:
         try:
             pictures = self._fetch(hits) if self._fetch else []
         except (CbirError, RuntimeError):  # The library or the client has been closed.
@@ -47,7 +43,7 @@ class Gallery:
         return {hit.id: picture.jpeg for hit, picture in zip(hits, pictures, strict=False)}
 
 
-def _card(rank: int, hit: "Hit", jpeg: bytes | None) -> str:
+def _card(rank: int, hit: Hit, jpeg: bytes | None) -> str:
     picture = f'<div style="{_BOX}"></div>'
     if jpeg:
         source = f"data:image/jpeg;base64,{b64encode(jpeg).decode()}"

@@ -4,7 +4,8 @@ from pydantic import Field
 
 from cbir_ray import limits
 from cbir_ray.models.base import Model, Mpp, Profile, Text
-from cbir_ray.models.search import Missing, Query, Top, Within
+from cbir_ray.models.hits import Missing
+from cbir_ray.models.search import Query, Top, Within
 
 MAX_PLACES = 500
 """The descriptions in one request."""

@@ -7,6 +7,7 @@ from pydantic import Field, PrivateAttr, model_validator
 from cbir_ray import limits
 from cbir_ray.models.base import Model, Mpp, Region, Text
 from cbir_ray.models.gallery import Gallery
+from cbir_ray.models.hits import Hit, Missing
 
 Method = Literal["dense", "hah", "gabor", "cooc"]
 Exclude = Literal["none", "region", "slide", "case"]
@@ -73,29 +74,6 @@ class Query(Example):
         return [self, *self.examples]
 
 
-class Hit(Model):
-    """A region that resembles the query."""
-
-    id: str
-    """Names this place in feedback, for as long as the slide's content stays the same."""
-    slide: str
-    region: Region
-    score: float
-    """Higher is better. Scores compare within one page."""
-    surprise: float | None = None
-    """How unusual so close a match is: under 3 is ordinary, and 4.5 or more is striking."""
-    peer: str | None = None
-    """The peer that holds the slide, if this deployment does not."""
-
-
-class Missing(Model):
-    """A part of the library that could not be searched."""
-
-    reason: str
-    slides: list[str] = []
-    peer: str | None = None
-
-
 class Answer(Model):
     """One page of hits, best first."""
 
@@ -115,4 +93,4 @@ class Answer(Model):
         return self
 
     def _repr_html_(self) -> str:
-        return self._gallery.html(self)
+        return self._gallery.html(self.session, self.hits, self.missing)

@@ -7,7 +7,8 @@ from pydantic import Field, StrictBool, model_validator
 
 from cbir_ray import limits
 from cbir_ray.models.base import Model, Region, Text
-from cbir_ray.models.search import Hit, Missing, Query, Top, Within
+from cbir_ray.models.hits import Hit, Missing
+from cbir_ray.models.search import Query, Top, Within
 
 MOST_MATCHES_LISTED = 10_000
 

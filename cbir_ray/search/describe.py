@@ -7,7 +7,11 @@ import cv2
 import numpy as np
 
 from cbir_ray.arrays import Pixels
-from cbir_ray.features.description import (
+from cbir_ray.backend.shard import Shard
+from cbir_ray.catalog.records import SlideRecord
+from cbir_ray.encoders.encoder import Encoder
+from cbir_ray.encoders.recipe import CONTEXT, TYPICAL_CELLS, Recipe
+from cbir_ray.index.description import (
     Description,
     concentricity,
     encoded_size,
@@ -15,15 +19,11 @@ from cbir_ray.features.description import (
     rings_of,
     with_context,
 )
-from cbir_ray.features.encoders.encoder import Encoder
-from cbir_ray.features.recipe import CONTEXT, TYPICAL_CELLS, Recipe
-from cbir_ray.features.space import Space
+from cbir_ray.index.leukocytes import Leukocytes, boxes_of, drawn_round
+from cbir_ray.index.maps import Maps
+from cbir_ray.index.space import Space
 from cbir_ray.models.base import Profile, Region
-from cbir_ray.search.shard import Shard
 from cbir_ray.slides.leukocytes import leukocytes_in
-from cbir_ray.store.leukocytes import Leukocytes, boxes_of, drawn_round
-from cbir_ray.store.maps import Maps
-from cbir_ray.store.records import SlideRecord
 
 
 def describe_regions(

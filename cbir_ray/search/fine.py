@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from cbir_ray.arrays import Boxes, Doubles, Floats, Ints
-from cbir_ray.features.pooling import BLENDED
-from cbir_ray.features.recipe import CELL, Recipe
+from cbir_ray.catalog.records import SlideRecord
+from cbir_ray.encoders.recipe import CELL, Recipe
+from cbir_ray.index.leukocytes import best_fits
+from cbir_ray.index.pooling import BLENDED
+from cbir_ray.index.reader import IndexReader
 from cbir_ray.search.probe import Probe
-from cbir_ray.store.leukocytes import best_fits
-from cbir_ray.store.reader import IndexReader
-from cbir_ray.store.records import SlideRecord
 
 _Measure = Callable[[Ints, Doubles, Ints], tuple[Floats, Floats]]
 

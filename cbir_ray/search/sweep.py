@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from cbir_ray.arrays import Boxes, Doubles, Floats, Ints
+from cbir_ray.backend.shard import Shard
+from cbir_ray.catalog.records import SlideRecord
+from cbir_ray.index.ladder import Rung, rungs
 from cbir_ray.search import fine
 from cbir_ray.search.mean_shift import merge
 from cbir_ray.search.probe import Probe
-from cbir_ray.search.shard import Shard
-from cbir_ray.store.ladder import Rung, rungs
-from cbir_ray.store.records import SlideRecord
 
 _PROMISING = 0.6
 """The share of the threshold that a window needs before the fine stage tries to improve on it."""

@@ -6,18 +6,19 @@ from typing import Any, cast
 
 import ray
 
+from cbir_ray.backend.archive import Archive
+from cbir_ray.backend.context import Backend
+from cbir_ray.catalog.catalog import Catalog
+from cbir_ray.index.files import IndexFiles
 from cbir_ray.models.status import Cluster
-from cbir_ray.service.backend import Archive, Backend
 from cbir_ray.serving.peers import with_peers
 from cbir_ray.serving.remote import Proxy, Shell, reaching, singleton
-from cbir_ray.serving.router import Router
 from cbir_ray.serving.sessions import RemoteSessions
 from cbir_ray.serving.settings import Settings
+from cbir_ray.serving.shards.router import Router
 from cbir_ray.serving.supervisor import Supervisor
 from cbir_ray.serving.timings import Tally, Timings
-from cbir_ray.serving.workers import RayWorkers
-from cbir_ray.store.catalog import Catalog
-from cbir_ray.store.files import IndexFiles
+from cbir_ray.serving.workers.dispatch import RayWorkers
 
 _THREADS = 16
 _QUEUE = 2000
@@ -36,10 +37,10 @@ class FeedbackActor(Shell):
     """Keeps the models of the sessions in use. Any of them can be refitted from the catalog."""
 
     def __init__(self, settings: Settings) -> None:
-        from cbir_ray.service.session_models import SessionModels
+        from cbir_ray.sessions.models import SessionModels
 
         # Or the first label would wait for it.
-        import_module("cbir_ray.service.searches")
+        import_module("cbir_ray.sessions.searches")
         self.inner = SessionModels(Connection(settings, "feedback").archive)
 
 
@@ -47,7 +48,7 @@ class JobsActor(Shell):
     """Directs jobs. When it is restarted, indexing goes on from where it was."""
 
     def __init__(self, settings: Settings) -> None:
-        from cbir_ray.service.job_queue import Jobs
+        from cbir_ray.jobs.queue import Jobs
 
         self.inner = Jobs(
             Connection(settings, "jobs").backend(), settings.slide_folders, durable=True

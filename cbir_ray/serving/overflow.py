@@ -7,22 +7,23 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from cbir_ray.backend.context import Backend
 from cbir_ray.calls.endpoint import Endpoint
 from cbir_ray.calls.peers import SHARED_PAGE
 from cbir_ray.calls.search import QUERY
 from cbir_ray.calls.sessions import FEEDBACK
+from cbir_ray.catalog.records import LabelRecord, SessionRecord
 from cbir_ray.errors import CbirError, UnavailableError
+from cbir_ray.federation.answering import slides_digest
 from cbir_ray.models.peers import MirrorPage
 from cbir_ray.models.search import Answer, Query, Within
 from cbir_ray.models.sessions import Feedback
-from cbir_ray.service import search, sessions
-from cbir_ray.service.backend import Backend
-from cbir_ray.service.federation import slides_digest
-from cbir_ray.service.searches import search_for
 from cbir_ray.serving.peers import Link
 from cbir_ray.serving.settings import Peer
 from cbir_ray.serving.timings import Timings
-from cbir_ray.store.records import LabelRecord, SessionRecord
+from cbir_ray.sessions import labels as sessions
+from cbir_ray.sessions import start as search
+from cbir_ray.sessions.searches import new_session, search_for
 
 log = logging.getLogger("cbir_ray")
 
@@ -43,7 +44,7 @@ class Overflow:
 
     def _query(self, backend: Backend, request: Query) -> Answer:
         def away() -> Answer | None:
-            session = search.new_session(backend, request)
+            session = new_session(backend, request)
             if answer := self._page(backend, session, [], request.top, request.within):
                 backend.sessions.open(session, search_for(session))
             return answer

@@ -5,22 +5,23 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
+from cbir_ray.backend.archive import Archive
+from cbir_ray.backend.peers import PeerHit, Question, from_wire, to_wire
 from cbir_ray.calls.endpoint import Endpoint, Reply, Request
 from cbir_ray.calls.peers import SHARED_CROP, SHARED_PLACES, SHARED_SEARCH
+from cbir_ray.catalog.records import Place, Snapshot
 from cbir_ray.client import Client
 from cbir_ray.errors import CbirError, InvalidError, UnavailableError
-from cbir_ray.features.description import Description
+from cbir_ray.index.description import Description
 from cbir_ray.models.base import Region
 from cbir_ray.models.files import File
+from cbir_ray.models.hits import Missing
 from cbir_ray.models.peers import MAX_PLACES, PeerDescribe, PeerPlaces, PeerSearch
-from cbir_ray.models.search import Missing, Query, Within
+from cbir_ray.models.search import Query, Within
 from cbir_ray.models.slides import Crop
-from cbir_ray.service.backend import Archive
-from cbir_ray.service.candidates import codebook_of
-from cbir_ray.service.peers import PeerHit, Question, from_wire, to_wire
+from cbir_ray.search.candidates import codebook_of
 from cbir_ray.serving.settings import Peer
 from cbir_ray.serving.timings import Timings
-from cbir_ray.store.records import Place, Snapshot
 
 _IN_HAND = 64
 _PRIVATE = "It was not asked: the query draws on an upload or on a slide that stays on-prem."
@@ -89,7 +90,7 @@ class HttpPeers:
                     missing.append(Missing(reason=str(error), peer=name))
                     continue
                 hits += [
-                    hit for hit in found if hit.description.profile == question.reading.profile
+                    hit for hit in found if hit.description.profile == question.examples[0].profile
                 ]
                 missing += [gap.model_copy(update={"peer": name}) for gap in answer.missing]
         # A slide that is held here, or by two peers, is counted once.
@@ -160,8 +161,8 @@ def _request(
     own = [snapshot.slides.get(example.slide or "") for example in query.all_examples]
     return PeerSearch(
         encoder=question.encoder,
-        examples=list(map(to_wire, question.reading.examples)),
-        leeway=question.reading.leeway,
+        examples=list(map(to_wire, question.examples)),
+        leeway=question.leeway,
         right=[to_wire(told) for told, relevant in labels if relevant],
         wrong=[to_wire(told) for told, relevant in labels if not relevant],
         taken=[

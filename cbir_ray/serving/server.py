@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cbir_ray.catalog.catalog import Catalog
+from cbir_ray.catalog.tokens import list_tokens
 from cbir_ray.client import Client
 from cbir_ray.errors import InvalidError, UnavailableError
 from cbir_ray.serving import runtime
 from cbir_ray.serving.http.access import is_loopback
 from cbir_ray.serving.settings import Settings
-from cbir_ray.store.catalog import Catalog
-from cbir_ray.store.tokens import list_tokens
 
 _APPLICATION = "cbir-ray"
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from cachetools import LRUCache
 
+from cbir_ray.backend.ranking import Search
+from cbir_ray.catalog.catalog import Catalog
+from cbir_ray.catalog.records import SessionRecord
 from cbir_ray.models.search import Answer
 from cbir_ray.models.sessions import Feedback
-from cbir_ray.service.ranking import Search
-from cbir_ray.store.catalog import Catalog
-from cbir_ray.store.records import SessionRecord
 
 if TYPE_CHECKING:
     from cbir_ray.serving.remote import Proxy

@@ -5,31 +5,24 @@ import contextlib
 import os
 import time
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import Any
 
+from cbir_ray.catalog.catalog import Catalog
+from cbir_ray.index.files import IndexFiles
 from cbir_ray.models.status import Cluster, Node
 from cbir_ray.serving import sites
-from cbir_ray.serving.depot import find_depot
-from cbir_ray.serving.fleet import Fleet
-from cbir_ray.serving.layout import Layout
-from cbir_ray.serving.pool import Pool, Ticket
 from cbir_ray.serving.remote import log
 from cbir_ray.serving.settings import Settings
-from cbir_ray.serving.staging import StagedFiles
+from cbir_ray.serving.shards.layout import Follower, Layout
+from cbir_ray.serving.shards.replica_set import Fleet
+from cbir_ray.serving.storage.file_server import find_depot
+from cbir_ray.serving.storage.staging import StagedFiles
 from cbir_ray.serving.timings import Tally
-from cbir_ray.store.catalog import Catalog
-from cbir_ray.store.files import IndexFiles
+from cbir_ray.serving.workers.pool import Pool, Ticket
 
 _STEP_SECONDS = 0.2
 _NODES_SECONDS = 1
 _FOLLOW_SECONDS = 1
-
-
-class Follower(NamedTuple):
-    """A process that calls the shards."""
-
-    role: str
-    pid: int
 
 
 class Supervisor:

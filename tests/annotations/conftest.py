@@ -1,7 +1,7 @@
 import pytest
 
+from cbir_ray.catalog.records import SlideRecord
 from cbir_ray.models.base import Region
-from cbir_ray.store.records import SlideRecord
 
 
 def record(name, left=0, top=0):

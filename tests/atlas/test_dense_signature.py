@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from cbir_ray.atlas.dense_signature import dense_signature, leading_values, restained
+from cbir_ray.encoders.choices import COLOUR_TEXTURE, DEFAULT, choose
+from cbir_ray.encoders.encoder import Encoder
 from cbir_ray.errors import UnavailableError
-from cbir_ray.features.encoders.choices import COLOUR_TEXTURE, DEFAULT, choose
-from cbir_ray.features.encoders.encoder import Encoder
 from tests.slides.files import tissue
 
 

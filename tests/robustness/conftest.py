@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from cbir_ray import Library
-from cbir_ray.service.job_queue import Jobs
-from tests.indexing.archive import index, write_images
+from cbir_ray.jobs.queue import Jobs
+from tests.ingest.archive import index, write_images
 from tests.web.server import serving
 
 

@@ -11,8 +11,8 @@ import pytest
 from PIL import Image
 
 from cbir_ray import limits
-from cbir_ray.service import indexer
-from tests.indexing.archive import REGION
+from cbir_ray.ingest import indexer
+from tests.ingest.archive import REGION
 
 BOX = dict(zip(("x", "y", "width", "height"), REGION, strict=True))
 QUERY = {"slide": "a", "region": BOX}

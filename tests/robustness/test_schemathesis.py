@@ -17,7 +17,7 @@ from schemathesis.specs.openapi.checks import (
 
 from cbir_ray.serving.http.openapi import describe
 from cbir_ray.slides import encode_image
-from tests.indexing.archive import REGION
+from tests.ingest.archive import REGION
 from tests.slides.files import tissue
 
 EXAMPLES = int(os.environ.get("CBIR_TEST_REQUESTS", "10"))

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from cbir_ray.features.recipe import DIMENSIONS
-from cbir_ray.search.lists import InvertedLists
+from cbir_ray.backend.archive import Archive, Gathered
+from cbir_ray.backend.scope import Scope
+from cbir_ray.backend.shard import Shard
+from cbir_ray.encoders.recipe import DIMENSIONS
+from cbir_ray.index.lists import InvertedLists
+from cbir_ray.search import candidates
+from cbir_ray.search.candidates import find_candidates
 from cbir_ray.search.probe import Probe, Size
-from cbir_ray.search.scope import Scope
-from cbir_ray.search.shard import Shard
-from cbir_ray.service import candidates
-from cbir_ray.service.backend import Archive, Gathered
-from cbir_ray.service.candidates import find_candidates
 from tests.drawn import first, kind_of
 
 

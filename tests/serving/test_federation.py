@@ -10,15 +10,15 @@ from starlette.responses import JSONResponse
 
 from cbir_ray import Client, Library
 from cbir_ray.calls.peers import SHARED_SEARCH
+from cbir_ray.catalog.tokens import add_token
 from cbir_ray.errors import InvalidError, NotFoundError
-from cbir_ray.service.session_models import SessionModels
 from cbir_ray.serving.http.app import create_app
 from cbir_ray.serving.http.problems import read_body
 from cbir_ray.serving.overflow import Overflow
 from cbir_ray.serving.peers import with_peers
 from cbir_ray.serving.settings import Peer
 from cbir_ray.serving.timings import Timings
-from cbir_ray.store.tokens import add_token
+from cbir_ray.sessions.models import SessionModels
 from load_tests.servers import in_thread
 from tests.serving.slides import BROWN_CELL, PURPLE_CELL, index_slides, is_purple, places
 

@@ -5,7 +5,7 @@ import pytest
 
 from cbir_ray import limits
 from cbir_ray.errors import ForbiddenError, InvalidError, NotFoundError, UnavailableError
-from cbir_ray.service.job_queue import Jobs
+from cbir_ray.jobs.queue import Jobs
 from load_tests.servers import eventually
 from tests.serving.slides import ODD, OPTIONS, PURPLE_CELL, places, write_slides
 

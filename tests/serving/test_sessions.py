@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 
 from cbir_ray import Library
+from cbir_ray.catalog.catalog import Catalog
 from cbir_ray.errors import NotFoundError, UnavailableError
-from cbir_ray.service.session_models import SessionModels
 from cbir_ray.serving.sessions import RemoteSessions
-from cbir_ray.store.catalog import Catalog
+from cbir_ray.sessions.models import SessionModels
 from tests.serving.slides import ODD, PURPLE_CELL, places
 
 

@@ -17,13 +17,13 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from cbir_ray import Client, Library
 from cbir_ray.calls.peers import SHARED_SEARCH
+from cbir_ray.catalog.catalog import Catalog
+from cbir_ray.catalog.tokens import add_token
 from cbir_ray.errors import UnauthorisedError, UnavailableError
-from cbir_ray.service import federation
-from cbir_ray.serving.depot import opened, slide_name
+from cbir_ray.federation import answering as federation
 from cbir_ray.serving.http.app import create_app
 from cbir_ray.serving.settings import Settings, Storage
-from cbir_ray.store.catalog import Catalog
-from cbir_ray.store.tokens import add_token
+from cbir_ray.serving.storage.file_server import opened, slide_name
 from load_tests.servers import ROOT, SERVE, TWO_SITES, eventually, in_thread, started, under_load
 from tests.serving import agreement
 from tests.serving.faults import (

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from cbir_ray.store.tokens import add_token
+from cbir_ray.catalog.tokens import add_token
 from tests.web.archive import PURPLE, box_round
 from tests.web.driver import button, cards, draw, saved, search, session_id, settle
 

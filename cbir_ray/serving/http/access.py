@@ -9,9 +9,9 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cbir_ray.calls.peers import SHARED
+from cbir_ray.catalog.tokens import Token, digest
 from cbir_ray.errors import CbirError, ForbiddenError, UnauthorisedError
 from cbir_ray.serving.http.problems import problem_response
-from cbir_ray.store.tokens import Token, digest
 from cbir_ray.web import is_public
 
 HEALTH_CHECKS = ("/healthz", "/readyz")

@@ -9,11 +9,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from cbir_ray.backend import status
+from cbir_ray.backend.context import Backend
 from cbir_ray.calls import ENDPOINTS
+from cbir_ray.catalog.tokens import list_tokens
 from cbir_ray.errors import CbirError
 from cbir_ray.models.base import Nothing
-from cbir_ray.service import status
-from cbir_ray.service.backend import Backend
 from cbir_ray.serving.http import openapi
 from cbir_ray.serving.http.access import Guard
 from cbir_ray.serving.http.audit import Audit
@@ -21,7 +22,6 @@ from cbir_ray.serving.http.metrics import Metrics
 from cbir_ray.serving.http.problems import problem_response, routing_problem
 from cbir_ray.serving.http.routes import Handlers, Routes
 from cbir_ray.serving.timings import Tally, Timings
-from cbir_ray.store.tokens import list_tokens
 from cbir_ray.web import add_viewer
 
 

@@ -12,7 +12,6 @@ from cbir_ray.calls.endpoint import Endpoint
 from cbir_ray.models.base import Model
 from cbir_ray.models.files import File
 from cbir_ray.models.problem import MEDIA_TYPE, Problem
-from cbir_ray.service import handler
 from cbir_ray.serving.http.routes import has_body
 
 Json: TypeAlias = dict[str, Any]
@@ -70,10 +69,11 @@ def describe() -> Json:
 
 
 def _operation(endpoint: Endpoint[Any, Any], reply: Json, errors: Json) -> Json:
-    summary, _, more = (inspect.getdoc(handler(endpoint.handler)) or "").partition("\n")
+    handler = endpoint.handler()
+    summary, _, more = (inspect.getdoc(handler) or "").partition("\n")
     content = {"*/*": {}} if endpoint.reply is File else {"application/json": {"schema": reply}}
     return {
-        "operationId": endpoint.handler.replace(":", "_"),
+        "operationId": f"{handler.__module__.rpartition('.')[2]}_{handler.__name__}",
         "summary": summary,
         "description": (more + "\n\nNeeds an admin's token." * endpoint.admin).strip(),
         "tags": [endpoint.path.split("/")[2]],

@@ -13,12 +13,11 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
+from cbir_ray.backend.context import Backend
 from cbir_ray.calls.endpoint import Endpoint, explain
 from cbir_ray.errors import CbirError, ForbiddenError, InvalidError, UnavailableError
 from cbir_ray.models.base import Model
 from cbir_ray.models.files import File
-from cbir_ray.service import handler
-from cbir_ray.service.backend import Backend
 from cbir_ray.serving.http.access import Visitor
 from cbir_ray.serving.http.audit import Audit
 from cbir_ray.serving.http.problems import problem_response, read_body
@@ -76,7 +75,7 @@ class Routes:
                 raise ForbiddenError("This call needs an admin's token.")
             request = _parse(endpoint, http.query_params, body)
             backend = replace(self._backend, user=visitor.name, admin=visitor.admin)
-            handle = self._handlers.get(endpoint) or handler(endpoint.handler)
+            handle = self._handlers.get(endpoint) or endpoint.handler()
             response = _respond(handle(backend, request, **path))
         except CbirError as error:
             response = problem_response(error)

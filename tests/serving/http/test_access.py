@@ -4,10 +4,10 @@ import pytest
 
 from cbir_ray import Client
 from cbir_ray.calls import ENDPOINTS
+from cbir_ray.catalog.tokens import add_token, remove_token
 from cbir_ray.errors import ForbiddenError, InvalidError, UnauthorisedError
 from cbir_ray.serving.http.openapi import describe
 from cbir_ray.serving.server import Listener
-from cbir_ray.store.tokens import add_token, remove_token
 
 HEALTH_CHECKS = {("GET", "/healthz"), ("GET", "/readyz")}
 

@@ -9,10 +9,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from cbir_ray import Client, limits
 from cbir_ray.calls import ENDPOINTS
 from cbir_ray.calls.slides import SLIDES
+from cbir_ray.catalog.tokens import add_token
 from cbir_ray.errors import UnavailableError
 from cbir_ray.models.slides import SlideList
 from cbir_ray.serving.http.app import create_app
-from cbir_ray.store.tokens import add_token
 from load_tests.servers import eventually, in_thread, under_load
 from tests.serving.slides import ODD, PURPLE_CELL
 

@@ -1,0 +1,142 @@
+"""From a request's files, grids and points to one labelled patch for each place."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import median_low
+
+import numpy as np
+
+from cbir_ray.annotations.files import only_slide, read_annotations
+from cbir_ray.annotations.shapes import Annotation
+from cbir_ray.arrays import Boxes
+from cbir_ray.atlas import grids, stereology
+from cbir_ray.atlas.marks import PATCH_NOTE, Mark, marks_of
+from cbir_ray.atlas.patches import Cutting, mask_of, scale_of
+from cbir_ray.backend.archive import Archive
+from cbir_ray.catalog.records import SlideRecord, Snapshot
+from cbir_ray.errors import InvalidError, TooLargeError
+from cbir_ray.models.atlases import MAX_PATCH_SIDE, MAX_PATCHES, UNLIKE, AtlasBuilding
+from cbir_ray.models.grids import MAX_TYPES
+
+
+@dataclass(frozen=True)
+class LabelledSlide:
+    slide: SlideRecord
+    marks: list[Mark]
+    boxes: Boxes
+
+
+def labelled_slides(
+    archive: Archive, snapshot: Snapshot, request: AtlasBuilding
+) -> tuple[Cutting, list[LabelledSlide]]:
+    """Decide how patches are cut, and list them slide by slide."""
+    drawn = _annotations(archive, snapshot, request)
+    slides = [slide for slide in snapshot.slides.values() if slide.id in drawn]
+    cutting = _cutting(request, slides, drawn)
+    labelled, room = [], MAX_PATCHES
+    for slide in slides:
+        side = cutting.side_on(slide)
+        marks = _marks(slide, drawn[slide.id], side, room)
+        if not all(mark.counted for mark in marks):
+            coverage = mask_of(archive, snapshot, slide).coverage(_boxes(marks, side, slide))
+            marks = _off_the_glass(marks, (coverage >= 0.25).tolist())
+        if marks:
+            labelled.append(LabelledSlide(slide, marks, _boxes(marks, side, slide)))
+            room -= len(marks)
+    if not labelled:
+        raise InvalidError("No labelled shape lies on its slide.")
+    return cutting, labelled
+
+
+def _annotations(
+    archive: Archive, snapshot: Snapshot, request: AtlasBuilding
+) -> dict[str, list[Annotation]]:
+    """The shapes of each slide that has a labelled one, with one spelling for each type."""
+    otherwise = only_slide(snapshot.slides) if len(request.files) == 1 else None
+    shapes = [
+        shape
+        for file in request.files
+        for shape in read_annotations(file.name, file.data, snapshot.slides, file.slide, otherwise)
+    ]
+    shapes += [shape for grid in request.grids for shape in grids.annotations(archive, grid)]
+    shapes += [
+        Annotation("point", np.array([[p.x, p.y]]), label=p.label, slide=snapshot.slide(p.slide).id)
+        for p in request.points
+    ]
+    counts = Counter(shape.label for shape in shapes if shape.label)
+    spelling = {label.casefold(): label for label, _ in reversed(counts.most_common())}
+    if not spelling:
+        raise InvalidError(
+            "Nothing is labelled: name each shape's type by its class in QuPath, its layer in "
+            "ImageScope, or the column 'label' in a table."
+        )
+    if len(spelling) > MAX_TYPES:
+        raise TooLargeError(
+            f"The labels name {len(spelling)} types, and an atlas holds {MAX_TYPES}."
+        )
+    if UNLIKE in spelling:
+        raise InvalidError(f"A type cannot be called {UNLIKE!r}.")
+    by_slide: dict[str, list[Annotation]] = defaultdict(list)
+    for shape in shapes:
+        label = shape.label and spelling[shape.label.casefold()]
+        by_slide[str(shape.slide)].append(
+            shape if label == shape.label else replace(shape, label=label)
+        )
+    return {name: drawn for name, drawn in by_slide.items() if any(each.label for each in drawn)}
+
+
+def _cutting(
+    request: AtlasBuilding, slides: Sequence[SlideRecord], drawn: dict[str, list[Annotation]]
+) -> Cutting:
+    in_microns = request.unit == "um"
+    scales = (
+        [scale_of(slide) for slide in slides] if in_microns else [s.mpp for s in slides if s.mpp]
+    )
+    mpp = median_low(scales) if scales else None
+    sampled = [
+        int(note) * (slide.mpp / mpp if mpp and slide.mpp else 1)
+        for slide in slides
+        for note in {shape.notes.get(PATCH_NOTE, "")[:9] for shape in drawn[slide.id]}
+        if note.isdecimal()
+    ]
+    if request.patch is None and sampled:
+        patch = median_low(sampled)
+    elif in_microns and mpp:
+        patch = (request.patch or stereology.PATCH * stereology.PAPER_MPP) / mpp
+    else:
+        patch = request.patch or stereology.PATCH
+    if not 4 <= patch <= MAX_PATCH_SIDE:
+        raise InvalidError(f"A patch is 4 to {MAX_PATCH_SIDE} px wide, not {patch:.0f} px.")
+    return Cutting(request.signature, round(patch), mpp)
+
+
+def _marks(slide: SlideRecord, drawn: Sequence[Annotation], side: int, room: int) -> list[Mark]:
+    """One mark for each place: where a point is labelled twice, the later label stands."""
+    marks: dict[tuple[float, float], Mark] = {}
+    for mark in marks_of(drawn, side):
+        if 0 <= mark.x <= slide.width and 0 <= mark.y <= slide.height:
+            marks[mark.y, mark.x] = mark
+        elif mark.counted:
+            raise InvalidError(
+                f"The point labelled {mark.label!r} at {mark.x:g}, {mark.y:g} lies outside the "
+                f"slide {slide.id!r}, which is {slide.width} × {slide.height} px."
+            )
+        if len(marks) > room:
+            raise TooLargeError(f"The labels give more than {MAX_PATCHES:,} patches.")
+    return [marks[place] for place in sorted(marks)]
+
+
+def _boxes(marks: Sequence[Mark], side: int, slide: SlideRecord) -> Boxes:
+    return stereology.patches_at(np.array([(m.x, m.y) for m in marks]), side, slide.bounds)
+
+
+def _off_the_glass(marks: Sequence[Mark], on_tissue: Sequence[bool]) -> list[Mark]:
+    """Drop the glass that a loose outline takes in, but not from a type that is mostly glass."""
+    totals = Counter(mark.label for mark in marks)
+    tissue = Counter(mark.label for mark, on in zip(marks, on_tissue, strict=True) if on)
+    return [
+        mark
+        for mark, on in zip(marks, on_tissue, strict=True)
+        if on or mark.counted or 4 * tissue[mark.label] < totals[mark.label]
+    ]

@@ -1,0 +1,102 @@
+"""Cutting patches out of slides and describing them, on the machines that hold the slides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from cbir_ray.arrays import Boxes, Floats
+from cbir_ray.backend.archive import Archive, Task
+from cbir_ray.backend.shard import Shard
+from cbir_ray.catalog.records import SlideRecord, Snapshot
+from cbir_ray.errors import InvalidError
+from cbir_ray.models.atlases import Signature
+from cbir_ray.models.base import Region
+from cbir_ray.slides import Mask
+
+_PATCHES_PER_TASK = 64
+_SAME_SCALE = 0.02
+
+
+@dataclass(frozen=True)
+class Cutting:
+    """How one atlas cuts and describes its patches."""
+
+    signature: Signature
+    patch: int
+    mpp: float | None
+
+    def side_on(self, slide: SlideRecord) -> int:
+        """The patch's side in a slide's level-0 pixels: the same µm, where both have a scale."""
+        ratio = self.mpp / slide.mpp if self.mpp and slide.mpp else 1
+        return self.patch if abs(ratio - 1) < _SAME_SCALE else max(1, round(self.patch * ratio))
+
+
+def scale_of(slide: SlideRecord) -> float:
+    if slide.mpp is None:
+        raise InvalidError(
+            f"The slide {slide.id!r} has no scale: give sizes in pixels, or index it with --mpp."
+        )
+    return slide.mpp
+
+
+def mask_of(archive: Archive, snapshot: Snapshot, slide: SlideRecord) -> Mask:
+    return Mask.from_bytes(archive.shards.ask(snapshot, slide, partial(_packed_mask, slide)))
+
+
+def describe(
+    archive: Archive,
+    snapshot: Snapshot,
+    cutting: Cutting,
+    patches: Sequence[tuple[SlideRecord, Boxes]],
+    *,
+    restain: bool = False,
+) -> Floats:
+    """The signatures of one or more patches, in the order given, of a restained copy if asked."""
+    tasks, starts, total = [], [], 0
+    for slide, boxes in patches:
+        for start in range(0, len(boxes), _PATCHES_PER_TASK):
+            some = boxes[start : start + _PATCHES_PER_TASK]
+            seed = total if restain else None
+            work = partial(_signatures, cutting, snapshot.encoder or "", slide, some, seed)
+            tasks.append(Task([slide], work, private=False))
+            starts.append(total)
+            total += len(some)
+    if total <= _PATCHES_PER_TASK:  # a page of hits, which should not wait behind long work
+        return np.vstack([archive.shards.ask(snapshot, t.slides[0], t.work) for t in tasks])
+    signatures = np.empty((total, 0), np.float32)
+    for number, rows in archive.workers.run(snapshot, tasks):
+        if not signatures.size:
+            signatures = np.empty((total, rows.shape[1]), np.float32)
+        signatures[starts[number] : starts[number] + len(rows)] = rows
+    return signatures
+
+
+def _packed_mask(record: SlideRecord, shard: Shard) -> bytes:
+    return shard.mask(record).to_bytes()
+
+
+def _signatures(
+    cutting: Cutting,
+    encoder: str,
+    record: SlideRecord,
+    boxes: Boxes,
+    seed: int | None,
+    shard: Shard,
+) -> Floats:
+    slide, regions = shard.slide(record), [Region.of(*box) for box in boxes.tolist()]
+    if cutting.signature == "paper":
+        from cbir_ray.atlas.signature import signature
+
+        shrink = min(1, cutting.patch / cutting.side_on(record))
+        size = max(1, round(regions[0].width * shrink)), max(1, round(regions[0].height * shrink))
+        return np.array([signature(slide.read(region, size)) for region in regions])
+
+    from cbir_ray.atlas.dense_signature import dense_signature, encoded_side, restained
+
+    side = encoded_side(cutting.patch)
+    pixels = (slide.read(region, (side, side)) for region in regions)
+    if seed is not None:
+        pixels = (restained(patch, number) for number, patch in enumerate(pixels, seed))
+    return np.array([dense_signature(patch, shard.encoder, encoder) for patch in pixels])

@@ -1,1 +1,0 @@
-"""Descriptions of pixels: rings and segments, the paper's features, and the encoders."""

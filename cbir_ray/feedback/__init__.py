@@ -1,1 +1,0 @@
-"""Learning from the hits that a user marks right or wrong."""

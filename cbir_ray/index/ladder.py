@@ -1,0 +1,100 @@
+"""The ladder of windows: three sizes on each level of a pyramid, and where they stand."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cbir_ray.arrays import Doubles, Ints
+from cbir_ray.encoders.recipe import CONTEXT, SIDES, SMALLEST
+from cbir_ray.index.description import with_context
+from cbir_ray.index.leukocytes import Leukocytes
+from cbir_ray.index.maps import Maps
+from cbir_ray.index.pooling import TILE
+from cbir_ray.models.base import Profile
+
+_STRIDE = 2
+_SMALLEST_MICRONS = {"tissue": 100.0, "blood": 7.0}
+_MOST_ENLARGEMENT = {"tissue": 2.0, "blood": 8.0}
+_SMALL_IMAGE, _LARGE_IMAGE = 2048**2, 6400**2
+_LEAST_ON_MASK = 0.2
+
+
+class Rung(NamedTuple):
+    """The windows of one size on one slide."""
+
+    level: int
+    side: int
+    corners: Ints
+    """The column and row of each window's first cell."""
+
+    def boxes(self, maps: Maps | Leukocytes, chosen: Ints | slice = slice(None)) -> Doubles:
+        corners = self.corners[chosen]
+        cells = np.column_stack((corners, np.full_like(corners, self.side)))
+        return with_context(cells * maps.pitch[self.level], 1 / CONTEXT)
+
+    def parts(self, most: int = 2048) -> list["Rung"]:
+        """Cut the rung into pieces that are small enough to work on at once."""
+        starts = range(0, len(self.corners), most)
+        return [self._replace(corners=self.corners[at : at + most]) for at in starts]
+
+
+def level_scales(
+    width: int, height: int, mpp: float | None, profile: Profile, smallest: float | None
+) -> list[float]:
+    """Choose each level's level-0 pixels per encoded pixel, finest first."""
+    if smallest:
+        scale = smallest / (mpp or 1) / SMALLEST
+    elif mpp:
+        scale = max(_SMALLEST_MICRONS[profile] / mpp / SMALLEST, 1 / _MOST_ENLARGEMENT[profile])
+    elif profile == "blood" or width * height <= _SMALL_IMAGE:
+        scale = 0.5
+    else:
+        scale = 1.0 if width * height <= _LARGE_IMAGE else 2.0
+    # Halving is far cheaper than resampling, and a few per cent of scale change nothing.
+    if abs(math.log2(scale) - round(math.log2(scale))) < 0.06:
+        scale = 2.0 ** round(math.log2(scale))
+    count = 1 + max(0, math.floor(math.log2(math.sqrt(width * height) / (scale * SMALLEST))))
+    return [scale * 2**level for level in range(count)]
+
+
+def rungs(maps: Maps | Leukocytes) -> Iterator[Rung]:
+    """List a slide's windows, rung by rung from the smallest."""
+    return _on_tissue(maps) if isinstance(maps, Maps) else _on_leukocytes(maps)
+
+
+def _on_leukocytes(found: Leukocytes) -> Iterator[Rung]:
+    """Each leukocyte has one window: the ladder's nearest to its own box."""
+    sides = np.outer(found.pitch, SIDES).ravel() / CONTEXT
+    own = np.sqrt(found.boxes[:, 2:].prod(axis=1, keepdims=True))
+    steps = np.abs(np.log(own / sides)).argmin(axis=1)
+    for step in np.unique(steps).tolist():
+        level, side = step // len(SIDES), SIDES[step % len(SIDES)]
+        boxes = found.boxes[steps == step]
+        corners = (boxes[:, :2] + boxes[:, 2:] / 2) / found.pitch[level] - side / 2
+        yield Rung(level, side, corners.round().clip(0).astype(np.int64))
+
+
+def _on_tissue(maps: Maps) -> Iterator[Rung]:
+    for level, (rows, columns, _) in enumerate(maps.levels):
+        tiles = maps.stored_tiles(level)
+        for side in SIDES:
+            if side > max(SIDES[0], min(rows, columns) + 1):
+                break
+            parts = [_windows(maps, some) for some in Rung(level, side, tiles).parts()]
+            if sum(map(len, parts)):
+                yield Rung(level, side, np.concatenate(parts))
+
+
+def _windows(maps: Maps, tiles: Rung) -> Ints:
+    """The corners of the wanted windows whose centres lie in some tiles."""
+    steps = np.arange(0, TILE, _STRIDE)
+    offsets = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
+    corners = (tiles.corners[:, None] + offsets - tiles.side // 4 * 2).reshape(-1, 2)
+    last = np.maximum(maps.levels[tiles.level, 1::-1] - tiles.side, 0)
+    # One window past the last that fits is pulled back, so that a slide's edge is covered.
+    corners = np.minimum(corners[((corners >= 0) & (corners < last + _STRIDE)).all(axis=1)], last)
+    boxes = tiles._replace(corners=corners).boxes(maps)
+    on_mask = maps.mask.coverage(boxes.round().astype(np.int64).clip([0, 0, 1, 1]))
+    return np.asarray(corners[on_mask >= _LEAST_ON_MASK])

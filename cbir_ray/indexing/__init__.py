@@ -1,1 +1,0 @@
-"""Turning slides into maps and codes."""

@@ -1,0 +1,1 @@
+from . import removal as removal

@@ -1,0 +1,157 @@
+"""Indexing from end to end. Each finished batch is published, so a stopped run goes on."""
+
+import hashlib
+import json
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from cbir_ray.backend.archive import Archive
+from cbir_ray.backend.batch import Progress, failure
+from cbir_ray.catalog.records import SlideRecord, graph_name
+from cbir_ray.encoders.choices import choose
+from cbir_ray.encoders.recipe import COLOUR_TEXTURE, DEFAULT
+from cbir_ray.errors import DamagedError, ForbiddenError, InvalidError
+from cbir_ray.index import locks
+from cbir_ray.ingest.coding import code_slides
+from cbir_ray.ingest.plan import Plan, batches, digest, free_id, make_plan
+from cbir_ray.models.slides import Failure, Indexing, IndexReport, in_full
+from cbir_ray.slides import find_sources
+from cbir_ray.slides.buckets import Buckets
+
+_SECONDS_BETWEEN_CODING = 60
+_CHECKSUMS = "checksum"
+
+
+def index(
+    archive: Archive,
+    request: Indexing,
+    progress: Progress,
+    roots: Sequence[str | Path] | None = None,
+) -> IndexReport:
+    """Add slides, or bring them up to date. Given `roots`, nothing outside them is read."""
+    by_name = (None, DEFAULT, COLOUR_TEXTURE, archive.catalog.snapshot().encoder)
+    if roots is not None and request.encoder not in by_name:
+        raise ForbiddenError(
+            f"A request can only choose the encoder {DEFAULT} or {COLOUR_TEXTURE}. "
+            "Give any other to `cbir-ray index` on the server's own machine."
+        )
+    buckets = Buckets(archive.files.folder.parent, roots, lambda name: progress(0, name))
+    sources, unusable = find_sources(map(in_full, request.paths), roots, buckets)
+    plan = make_plan(archive.catalog.snapshot(), sources, request)
+    plan.failures[:0] = [failure(buckets.name_of(path), error) for path, error in unusable]
+    return carry_out(archive, plan, request.encoder, progress)
+
+
+def carry_out(archive: Archive, plan: Plan, wanted: str | None, progress: Progress) -> IndexReport:
+    done: list[SlideRecord] = []
+    failures = list(plan.failures)
+    with locks.writing(archive.files, archive.catalog):
+        encoder = _settle_encoder(archive, wanted) if plan.orders or wanted else ""
+        _update(archive, plan.kept)
+        coded = time.monotonic()
+        for encoded in archive.workers.encode(batches(plan.orders, encoder), progress):
+            blank = [s for s in encoded.slides if s.damaged_tiles and not s.windows]
+            done += _publish(archive, [s for s in encoded.slides if s not in blank], encoder)
+            failures += [*encoded.failures, *map(_undecodable, blank)]
+            if time.monotonic() - coded > _SECONDS_BETWEEN_CODING:
+                # Damaged maps may be among those still to be encoded. The last try will tell.
+                with suppress(DamagedError):
+                    _code(archive)
+                coded = time.monotonic()
+        _code(archive)
+    archive.catalog.forget_idle_sessions()
+    return IndexReport(
+        indexed=sorted(slide.id for slide in done),
+        unchanged=sorted({slide.id for slide in plan.kept} - {order.id for order in plan.orders}),
+        no_tissue=sorted(slide.id for slide in done if not slide.windows),
+        failures=failures,
+    )
+
+
+def _undecodable(slide: SlideRecord) -> Failure:
+    cause = f"{slide.damaged_tiles} tiles cannot be decoded, and the rest shows no tissue"
+    return failure(slide.path, DamagedError(f"{Path(slide.path).name} is damaged: {cause}."))
+
+
+def _settle_encoder(archive: Archive, wanted: str | None) -> str:
+    present = archive.catalog.snapshot().encoder
+    if present and wanted in (None, present):
+        return present
+    return store_encoder(archive, wanted or DEFAULT)
+
+
+def store_encoder(archive: Archive, wanted: str) -> str:
+    """Name an encoder. Its network is copied into the library, so that no node downloads it."""
+    name, graph = choose(wanted)
+    _check_same(archive.catalog.snapshot().encoder, name)
+    if graph and (stored := graph_name(name)):
+        with archive.files.writing(stored) as file:
+            file.write(graph)
+        archive.catalog.put_document(_CHECKSUMS, stored, json.dumps(_checksum(graph)))
+    return name
+
+
+def graph_is_sound(archive: Archive, name: str) -> bool:
+    path, stored = archive.files.path(name), archive.catalog.documents(_CHECKSUMS).get(name)
+    return path.exists() and stored == json.dumps(_checksum(path.read_bytes()))
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _check_same(present: str | None, encoder: str) -> None:
+    if present not in (None, encoder):
+        raise InvalidError(
+            f"This library is indexed with {present}, and cannot also hold {encoder}: "
+            "index into a new library."
+        )
+
+
+def _update(archive: Archive, kept: Sequence[SlideRecord]) -> None:
+    """Record new paths, ids, cases and tags of slides that need no encoding."""
+    with locks.publishing(archive.files):
+        present, changed = archive.catalog.snapshot().by_key, []
+        for slide in kept:
+            if old := present.get(slide.key):
+                details = {n: getattr(slide, n) for n in ("id", "path", "stamp", "case", "tags")}
+                if (new := old.model_copy(update=details)) != old:
+                    changed.append(new)
+        if changed:
+            archive.catalog.publish(changed)
+
+
+def _publish(archive: Archive, slides: Sequence[SlideRecord], encoder: str) -> list[SlideRecord]:
+    """Give slides their keys, and enter them. Another writer may have got there first."""
+    with locks.publishing(archive.files):
+        snapshot = archive.catalog.snapshot()
+        _check_same(snapshot.encoder, encoder)
+        by_path = {slide.path: slide for slide in snapshot.slides.values()}
+        ids, keys, entered = set(snapshot.slides), set(snapshot.by_key), []
+        for slide in slides:
+            old = by_path.get(slide.path) or snapshot.slides.get(slide.id)
+            if old and old.path != slide.path and old.fingerprint != slide.fingerprint:
+                old = None
+            name = slide.id
+            if not (old and old.id == name):
+                name = free_id(name, Path(slide.path), ids)
+            key = digest(name, slide.fingerprint)
+            if old and old.fingerprint == slide.fingerprint:
+                key = old.key
+            elif key in keys:
+                key = digest(key, slide.path)
+            if old and old.id != name and old.key != key:
+                archive.catalog.remove_slide(old)
+            ids.add(name)
+            entered.append(slide.model_copy(update={"id": name, "key": key}))
+        if entered:
+            archive.catalog.publish(entered, encoder)
+        return entered
+
+
+def _code(archive: Archive) -> None:
+    with locks.publishing(archive.files):
+        if changed := code_slides(archive.files, archive.catalog.snapshot()):
+            archive.catalog.publish(changed)

@@ -1,0 +1,77 @@
+"""A scan: its blocks, and the merging of their results."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from cbir_ray.errors import InvalidError
+from cbir_ray.models.base import Region
+from cbir_ray.paper import windows
+from cbir_ray.paper.matcher import Block, Matcher
+from cbir_ray.paper.patch import Patch
+from cbir_ray.paper.ranking import Cap, Ranking, Windows
+from cbir_ray.paper.settings import Settings
+
+_SHORTEST_SIDE = 8
+_LEAST_FLOOR = 64
+_MOST_WINDOWS = 40_000
+
+
+class Target(Protocol):
+    """What planning needs to know of a slide."""
+
+    @property
+    def bounds(self) -> Region: ...
+    @property
+    def mpp(self) -> float | None: ...
+
+
+class Scan:
+    """One search of some slides. Its blocks may be searched anywhere and in any order.
+
+    A window's distance is to the nearest of `patches`. Slides are numbered as given, and of equal
+    windows the one on the earlier slide wins.
+    """
+
+    def __init__(
+        self,
+        patches: Sequence[Patch],
+        slides: Sequence[Target],
+        settings: Settings,
+        caps: tuple[Cap, ...] = (),
+    ) -> None:
+        if any(min(patch.box.width, patch.box.height) < _SHORTEST_SIDE for patch in patches):
+            raise InvalidError(
+                f"The query is too small or too thin: each side needs {_SHORTEST_SIDE} px."
+            )
+        self.blocks = [
+            Block(number, example, grid)
+            for number, slide in enumerate(slides)
+            for example, patch in enumerate(patches)
+            for grid in _grids(patch, slide, settings)
+        ]
+        # Windows up to half a side apart show one object.
+        per_hit = (2 * math.floor(0.5 / (1 - settings.overlap) + 1e-6) + 1) ** 2
+        per_hit = min(per_hit, -(-_MOST_WINDOWS // settings.hits))
+        largest = np.ones((len(slides), 2), np.int64)
+        for number, _, grid in self.blocks:
+            size = (grid.width * grid.shrink, grid.height * grid.shrink)
+            largest[number] = np.maximum(largest[number], size)
+        self.ranking = Ranking(settings.hits, per_hit, largest, caps)
+        # However few the blocks are, together they have to fill the ranking.
+        floor = max(_LEAST_FLOOR, -(-self.ranking.size // max(len(self.blocks), 1)))
+        self.matcher = Matcher(patches, settings, floor)
+
+    def add(self, found: Windows) -> None:
+        """Take in what some blocks gave, and spare later ones the windows that cannot enter."""
+        self.ranking.add(found)
+        self.matcher.bound = self.ranking.bound
+
+
+def _grids(patch: Patch, slide: Target, settings: Settings) -> Iterator[windows.Grid]:
+    zoom, side = patch.zoom(slide.mpp), settings.block_side
+    for scale in sorted(set(settings.scales)):
+        width, height = patch.box.width * zoom * scale, patch.box.height * zoom * scale
+        yield from windows.blocks(slide.bounds, width, height, settings.overlap, zoom, side)

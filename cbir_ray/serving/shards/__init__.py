@@ -1,0 +1,1 @@
+"""The actors that hold the shards, and routing work to them."""

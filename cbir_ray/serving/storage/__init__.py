@@ -1,0 +1,1 @@
+"""Getting index files and slides to the nodes that need them."""

@@ -1,0 +1,1 @@
+"""The actors that do long work, and handing it out."""

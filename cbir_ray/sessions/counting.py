@@ -1,0 +1,150 @@
+"""Find all: every match of a session's model, as counts and as a heat map."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cbir_ray.arrays import Boxes, Doubles, Floats
+from cbir_ray.backend.archive import Task
+from cbir_ray.backend.context import Backend
+from cbir_ray.backend.ranking import Ranked
+from cbir_ray.backend.scope import Scope, keys_within
+from cbir_ray.backend.shard import Shard
+from cbir_ray.catalog.records import Place, SlideRecord, Snapshot
+from cbir_ray.errors import DamagedError, InvalidError
+from cbir_ray.models.base import Region
+from cbir_ray.models.files import File
+from cbir_ray.models.hits import Missing
+from cbir_ray.models.sessions import MOST_MATCHES_LISTED, Counts, FindAll, HeatMap, SlideCount
+from cbir_ray.search import sweep
+from cbir_ray.search.candidates import unready
+from cbir_ray.search.examples import example_places
+from cbir_ray.search.mean_shift import merge, same_place
+from cbir_ray.search.rank import changed, has_changed
+from cbir_ray.sessions.dense import DenseSearch, Trained
+from cbir_ray.sessions.model import Boosted
+
+_WINDOWS_PER_TASK = 200_000
+_Found = tuple[Boxes, Doubles] | str
+"""A slide's matches, or why there are none to tell."""
+
+
+class _Counter(NamedTuple):
+    session: str
+    trained: Trained
+    threshold: float
+    right: Scope
+    """Its taken places are the query's and those labelled right."""
+    wrong: Scope
+
+    @property
+    def judge(self) -> sweep.Judge:
+        model = self.trained.model
+        return sweep.Judge(self.trained.target.probe(0)._replace(vector=model.probe), model.scores)
+
+
+def find_all(backend: Backend, request: FindAll, session: str) -> Counts:
+    """Mark and count every match of a session's model."""
+    snapshot = backend.archive.snapshot()
+    scope = Scope(only=keys_within(snapshot, request.within, strict=True))
+    counter = _counter(backend, snapshot, session)
+    profile = counter.trained.target.reading.profile
+    chosen = [s for s in snapshot.slides.values() if scope.allows(s.key) and s.profile == profile]
+    stale = {slide.id: changed(slide) for slide in chosen if has_changed(slide)}
+    groups = _groups([slide for slide in chosen if slide.space and slide.id not in stale])
+    work = partial(_matches, judge=counter.judge, threshold=counter.threshold)
+    tasks = [Task(group, partial(work, slides=group), counter.trained.private) for group in groups]
+    nothing = np.zeros((0, 4), np.int64), np.zeros(0)
+    found: dict[str, _Found] = {slide.id: nothing for slide in chosen if not slide.basis}
+    for _, result in backend.archive.workers.run(snapshot, tasks):
+        found |= result
+
+    counts, missing = [], [*counter.trained.missing, *unready(snapshot, scope), *stale.values()]
+    for name, outcome in sorted(found.items()):
+        if isinstance(outcome, str):
+            missing.append(Missing(reason=outcome, slides=[name]))
+        else:
+            counts.append(_count(counter, snapshot.slides[name], *outcome))
+    return Counts(
+        session=counter.session,
+        threshold=counter.threshold,
+        total=sum(slide.count for slide in counts),
+        slides=counts,
+        complete=not missing,
+        missing=missing,
+    )
+
+
+def heat_map(backend: Backend, request: HeatMap, session: str) -> File:
+    """Draw how well each part of a slide matches a session."""
+    snapshot = backend.archive.snapshot()
+    slide, counter = snapshot.slide(request.slide), _counter(backend, snapshot, session)
+    zoom = request.size / max(slide.width, slide.height)
+    size = max(1, round(slide.width * zoom)), max(1, round(slide.height * zoom))
+    scores: Floats = np.zeros(size[::-1], np.float32)
+    if slide.space == counter.trained.target.space:
+        work = partial(
+            sweep.heat, slide=slide, judge=counter.judge, threshold=counter.threshold, size=size
+        )
+        task = Task([slide], work, counter.trained.private)
+        ((_, scores),) = backend.archive.workers.run(snapshot, [task])
+    # Colour starts at half the threshold, and is at its middle where a match begins.
+    warmth = (255 * (scores / counter.threshold - 0.5).clip(0, 1)).astype(np.uint8)
+    colours = cv2.applyColorMap(warmth, cv2.COLORMAP_VIRIDIS)
+    _, png = cv2.imencode(".png", np.dstack([colours, cv2.add(warmth, warmth)]))
+    return File(data=png.tobytes(), media_type="image/png")
+
+
+def _counter(backend: Backend, snapshot: Snapshot, session: str) -> _Counter:
+    record, labels = backend.sessions.label(session, [], backend.user)
+    if record.query.method != "dense":
+        raise InvalidError("Find all uses the index: start a session with the method dense.")
+    trained = DenseSearch(record).train(backend.archive, snapshot, labels, Scope())
+    if trained is None or not isinstance(trained.model, Boosted):
+        raise InvalidError("Find all sets its threshold from labels: mark some hits first.")
+    right = example_places(record) + [label.place for label in labels if label.relevant]
+    wrong = [label.place for label in labels if not label.relevant]
+    threshold = round(trained.model.threshold(trained.target.reading.profile), 4)
+    return _Counter(record.id, trained, threshold, Scope().skipping(right), Scope().skipping(wrong))
+
+
+def _groups(slides: Sequence[SlideRecord]) -> list[list[SlideRecord]]:
+    """Share slides out into tasks that are worth their overhead, and may run at one site."""
+    groups: list[list[SlideRecord]] = []
+    windows = 0
+    for slide in sorted(slides, key=lambda slide: slide.cloud):
+        if not groups or windows > _WINDOWS_PER_TASK or groups[-1][0].cloud != slide.cloud:
+            groups.append([])
+            windows = 0
+        groups[-1].append(slide)
+        windows += slide.windows
+    return groups
+
+
+def _matches(
+    shard: Shard, *, slides: Sequence[SlideRecord], judge: sweep.Judge, threshold: float
+) -> dict[str, _Found]:
+    found: dict[str, _Found] = {}
+    for slide in slides:
+        try:
+            found[slide.id] = sweep.matches(shard, slide, judge, threshold)
+        except DamagedError as error:
+            found[slide.id] = str(error)
+    return found
+
+
+def _count(counter: _Counter, slide: SlideRecord, boxes: Boxes, scores: Doubles) -> SlideCount:
+    """The user's own verdicts overrule the model: each place known to be right counts once."""
+    right, wrong = (s.taken.get(slide.key, boxes[:0]) for s in (counter.right, counter.wrong))
+    right = right[merge(np.zeros(len(right), np.int64), right, np.ones(len(right))).best]
+    fresh = ~same_place(boxes[:, None], np.vstack([right, wrong])).any(axis=1)
+    boxes = np.vstack([right, boxes[fresh]])
+    scores = np.r_[np.full(len(right), scores.max(initial=1)), scores[fresh]]
+    matches = [
+        Ranked(Place(slide.key, Region.of(*box)), slide.id, slide.case, score).hit()
+        for box, score in zip(boxes[:MOST_MATCHES_LISTED].tolist(), scores.tolist(), strict=False)
+    ]
+    return SlideCount(slide=slide.id, count=len(boxes), matches=matches)

@@ -1,0 +1,226 @@
+"""The default search: rings on the feature maps, refined by AdaBoost."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cbir_ray.arrays import Bools, Doubles, Floats
+from cbir_ray.backend.archive import Archive
+from cbir_ray.backend.peers import PeerHit, Question
+from cbir_ray.backend.ranking import Ranked, Ranking
+from cbir_ray.backend.scope import Scope
+from cbir_ray.catalog.records import LabelRecord, Place, SessionRecord, Snapshot
+from cbir_ray.index.description import Description
+from cbir_ray.models.base import Region
+from cbir_ray.models.hits import Missing
+from cbir_ray.search.candidates import codebook_of, find_candidates, unready, within_scope
+from cbir_ray.search.coarse import CAP_SLACK
+from cbir_ray.search.examples import (
+    check_size,
+    describe_examples,
+    describe_places,
+    example_places,
+    nothing_left,
+)
+from cbir_ray.search.mean_shift import merge
+from cbir_ray.search.probe import Candidates
+from cbir_ray.search.target import Target, readings_of, take_aim, with_neighbours
+from cbir_ray.sessions.model import Learner, Model, Unlabelled, learn
+from cbir_ray.slides import decode_image
+
+Taught = Sequence[tuple[Description, bool]]
+
+
+class Trained(NamedTuple):
+    target: Target
+    taught: Taught
+    model: Model
+    private: bool
+    """Whether it was learned from anything that has to stay on-prem."""
+    missing: list[Missing]
+
+
+class DenseSearch:
+    """One session's descriptions and target, kept for as long as the slides stay the same."""
+
+    def __init__(self, session: SessionRecord, learner: Learner = learn) -> None:
+        self._session, self._learner = session, learner
+        self._revision = -1
+        self._target: Target | None = None
+        self._described: dict[Place, Description] = {}
+
+    def rank(
+        self,
+        archive: Archive,
+        snapshot: Snapshot,
+        labels: Sequence[LabelRecord],
+        scope: Scope,
+        top: int,
+    ) -> Ranking:
+        query, trained = self._session.query, self.train(archive, snapshot, labels, scope)
+        if trained is None:
+            return Ranking([], unready(snapshot, scope))
+        found = shortlist(archive, snapshot, trained, scope, top)
+        missing, target = trained.missing + found.missing, trained.target
+        # An aim that was taken without some shard is not the whole library's.
+        missing = missing or within_scope(
+            snapshot, target.near.missing, target.reading.profile, scope
+        )
+        found = Candidates.joined([*self._sources(snapshot, trained, scope), found])
+        away: list[PeerHit] = []
+        if archive.peers:
+            question = Question(snapshot.encoder or "", *target.reading, trained.taught, scope, top)
+            away, unanswered = archive.peers.search(question, query, private=trained.private)
+            missing += unanswered
+        if away and not self._images:
+            target = with_neighbours(archive, target, [hit.description for hit in away])
+            model = fit(archive, target, trained.taught, self._learner)
+            trained = trained._replace(target=target, model=model)
+        side = None
+        if query.image is not None and query.mpp is None:
+            image = target.reading.examples[-len(self._images)]
+            side = float(np.sqrt(image.width * image.height))
+        return Ranking(ranked(archive, snapshot, trained, found, away), missing, side)
+
+    def train(
+        self, archive: Archive, snapshot: Snapshot, labels: Sequence[LabelRecord], scope: Scope
+    ) -> Trained | None:
+        """Fit the model to the labels as they stand. There is none if nothing is searchable."""
+        if snapshot.revision != self._revision:
+            self._revision, self._target, self._described = snapshot.revision, None, {}
+        live = [label for label in labels if label.place.peer or label.place.key in snapshot.by_key]
+        taught, missing = self._taught(archive, snapshot, live)
+        target = self._target or self._take_aim(archive, snapshot, taught, scope)
+        if target is None:
+            return None
+        taught = [pair for pair in taught if pair[0].profile == target.reading.profile]
+        model = fit(archive, target, taught, self._learner)
+        if self._images and not taught:
+            model = Unlabelled(target.aim, target.first_probes)
+        labelled = [label.place for label in live if not label.place.peer]
+        return Trained(target, taught, model, self._is_private(snapshot, labelled), missing)
+
+    def _taught(
+        self, archive: Archive, snapshot: Snapshot, labels: Sequence[LabelRecord]
+    ) -> tuple[Taught, list[Missing]]:
+        known = self._described
+        known |= describe_places(
+            archive, snapshot, [x.place for x in labels if x.place not in known]
+        )
+        unread = sorted({label.slide for label in labels if label.place not in known})
+        reason = "The labels on these slides could not be read, and taught the model nothing."
+        taught = [(known[label.place], label.relevant) for label in labels if label.place in known]
+        return taught, [Missing(reason=reason, slides=unread)] if unread else []
+
+    def _take_aim(
+        self, archive: Archive, snapshot: Snapshot, taught: Taught, scope: Scope
+    ) -> Target | None:
+        places, private = example_places(self._session), self._is_private(snapshot, [])
+        regions = describe_examples(archive, snapshot, places)
+        images = [(decode_image(image), mpp) for image, mpp in self._images]
+        lost = not regions and not images
+        if lost and not (regions := [told for told, relevant in taught if relevant][:1]):
+            raise nothing_left()
+        readings = readings_of(archive, snapshot, regions, images, scope)
+        # An aim is partly made of its neighbours, so one that may leave has none that may not.
+        around = Scope(only=None if private else snapshot.cloud_keys).skipping(places)
+        target = take_aim(archive, snapshot, readings, around, private=private)
+        self._target = target if target and not target.near.missing and not lost else None
+        return target
+
+    def _is_private(self, snapshot: Snapshot, labelled: Sequence[Place]) -> bool:
+        places = [*example_places(self._session), *labelled]
+        return bool(self._images) or any(place.key not in snapshot.cloud_keys for place in places)
+
+    def _sources(self, snapshot: Snapshot, trained: Trained, scope: Scope) -> Iterator[Candidates]:
+        """Places that the examples may have been cut from, and the aim has moved away from."""
+        if self._session.query.exclude == "none":
+            own = [place for place in example_places(self._session) if place.key in snapshot.by_key]
+            boxes = np.array([place.region.box for place in own], np.int64).reshape(-1, 4)
+            keys, target, count = [place.key for place in own], trained.target, len(own)
+            vectors, plain = target.aim.examples[:count], target.plain[:count]
+            yield Candidates(keys, np.ones(count, np.float32), boxes, vectors, plain, [])
+        if self._images and not trained.taught:
+            near = trained.target.near
+            yield near.take(np.flatnonzero([scope.allows(key) for key in near.keys]))
+
+    @property
+    def _images(self) -> list[tuple[bytes, float | None]]:
+        examples = self._session.query.all_examples
+        return [(e.image, e.mpp) for e in examples if e.image is not None]
+
+
+def check_examples(snapshot: Snapshot, session: SessionRecord) -> None:
+    for place in example_places(session):
+        slide = snapshot.by_key[place.key]
+        check_size(place.region.side, slide.smallest, repr(slide.id))
+
+
+def labelled_vectors(archive: Archive, target: Target, taught: Taught) -> tuple[Floats, Bools]:
+    vectors = codebook_of(archive, target.space).space.embed([told.rings for told, _ in taught])
+    return vectors, np.array([relevant for _, relevant in taught], np.bool_)
+
+
+def fit(archive: Archive, target: Target, taught: Taught, learner: Learner = learn) -> Model:
+    if not taught:
+        return Unlabelled(target.aim)
+    ordinary = codebook_of(archive, target.space).ordinary
+    return learner(target.aim, *labelled_vectors(archive, target, taught), ordinary)
+
+
+def shortlist(
+    archive: Archive, snapshot: Snapshot, trained: Trained, scope: Scope, top: int
+) -> Candidates:
+    # A model is less like its linear probe than an aim is, and so needs more to choose from.
+    spare = 110 if trained.taught else 35
+    places = CAP_SLACK * top if scope.per_slide or scope.per_case else 3 * top // 2
+    probe = trained.target.probe(places + spare)._replace(vector=trained.model.probe)
+    return find_candidates(archive, snapshot, [probe], scope, private=trained.private)[0]
+
+
+def ranked(
+    archive: Archive,
+    snapshot: Snapshot,
+    trained: Trained,
+    found: Candidates,
+    away: Sequence[PeerHit] = (),
+) -> Iterator[Ranked]:
+    """Score candidates from here and from peers alike, and merge each object's into one."""
+    codebook = codebook_of(archive, trained.target.space)
+    vectors, plain, boxes = found.vectors, found.plain, found.boxes
+    if away:
+        rings = [hit.description.rings for hit in away]
+        vectors = np.vstack([vectors, codebook.space.embed(rings)])
+        plain = np.vstack([plain, codebook.space.plain(rings)])
+        boxes = np.vstack([boxes, [hit.place.region.box for hit in away]])
+    holders = np.array(found.keys + [hit.place.holder for hit in away], str)
+    scales = [snapshot.by_key[key].mpp for key in found.keys] + [h.description.mpp for h in away]
+    near = trained.target.size.fit(boxes, np.array([mpp or 0 for mpp in scales], np.float32))
+    scores = trained.model.scores(vectors * near[:, None])
+    _add_second_opinions(scores[len(found.keys) :], away)
+    scores = scores.round(4)
+    apart = np.linalg.norm(plain[:, None] - trained.target.plain, axis=2).min(axis=1)
+    surprise = trained.target.aim.surprise(vectors, apart, codebook.chance)
+    for at in merge(np.unique(holders, return_inverse=True)[1], boxes, scores).best.tolist():
+        if at < len(found.keys):
+            slide = snapshot.by_key[found.keys[at]]
+            place, name, case = (
+                Place(slide.key, Region.of(*boxes[at].tolist())),
+                slide.id,
+                slide.case,
+            )
+        else:
+            place, name, case, _, _ = away[at - len(found.keys)]
+        yield Ranked(place, name, case, float(scores[at]), float(surprise[at]))
+
+
+def _add_second_opinions(scores: Doubles, away: Sequence[PeerHit]) -> None:
+    """Give each peer half the say in the order of its own hits, whose kind its space knows best.
+
+    How good they are as a whole is judged here alone, so that no peer can promote itself.
+    """
+    for peer in {hit.place.peer for hit in away}:
+        own = [at for at, hit in enumerate(away) if hit.place.peer == peer]
+        gaps = np.clip([away[at].score for at in own], -1, 2) - scores[own]
+        scores[own] += (gaps - gaps.mean()) / 2

@@ -1,0 +1,92 @@
+"""Which search a session runs, and getting a page from it."""
+
+import secrets
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from cbir_ray.backend.archive import Archive
+from cbir_ray.backend.context import Backend
+from cbir_ray.backend.ranking import Search
+from cbir_ray.backend.scope import Scope, scope_of
+from cbir_ray.catalog.records import LabelRecord, SessionRecord, Snapshot
+from cbir_ray.errors import DamagedError, InvalidError, UnavailableError
+from cbir_ray.models.search import Answer, Query, Within
+from cbir_ray.search.examples import checked, example_places
+from cbir_ray.search.rank import page
+from cbir_ray.sessions.dense import DenseSearch, check_examples
+
+_RETRIES = 2
+"""Indexing publishes twice in quick succession: the slides, and then their codes."""
+
+
+def search_for(session: SessionRecord) -> Search:
+    if session.query.method != "dense":
+        from cbir_ray.sessions.scan_search import ScanSearch
+
+        return ScanSearch(session)
+    if session.query.feedback == "paper":
+        from cbir_ray.sessions.paper_feedback import DenseWithPaperFeedback
+
+        return DenseWithPaperFeedback(session)
+    return DenseSearch(session)
+
+
+def session_scope(
+    archive: Archive, snapshot: Snapshot, session: SessionRecord, within: Within | None = None
+) -> Scope:
+    """The scope of a session's query, with another filter if one is given."""
+    query, places = session.query, example_places(session)
+    # A slide that a stored query names may have been removed since, or be at a peer.
+    strict = within is not None and not archive.peers
+    return scope_of(
+        snapshot, query, places, query.within if within is None else within, strict=strict
+    )
+
+
+def next_page(
+    archive: Archive,
+    session: SessionRecord,
+    search: Search,
+    labels: Sequence[LabelRecord],
+    top: int,
+    within: Within | None,
+) -> Answer:
+    """The best places that have no label."""
+
+    def attempt(snapshot: Snapshot) -> Answer:
+        scope = session_scope(archive, snapshot, session, within)
+        scope = scope.skipping(label.place for label in labels)
+        return page(
+            session.id, snapshot, search.rank(archive, snapshot, labels, scope, top), scope, top
+        )
+
+    # A refit that is published during a search takes away the files that the search was reading.
+    for _ in range(_RETRIES):
+        before = archive.snapshot()
+        try:
+            answer = attempt(before)
+            if answer.complete or archive.snapshot().revision == before.revision:
+                return answer
+        except (DamagedError, UnavailableError):
+            if archive.snapshot().revision == before.revision:
+                raise
+    return attempt(archive.snapshot())
+
+
+def new_session(backend: Backend, request: Query) -> SessionRecord:
+    if request.peers and request.method != "dense":
+        raise InvalidError(f"The method {request.method} searches only this library, not peers.")
+    if request.peers and not backend.archive.peers:
+        raise InvalidError("This library has no peers to ask.")
+    snapshot = backend.archive.snapshot()
+    request, keys = checked(snapshot, request)
+    session = SessionRecord(
+        id=secrets.token_hex(12),
+        created=datetime.now(UTC),
+        author=backend.user,
+        query=request,
+        keys=keys,
+    )
+    if request.method == "dense":
+        check_examples(snapshot, session)
+    return session

@@ -1,1 +1,0 @@
-"""What a library keeps on disk: the catalog and the index files."""
