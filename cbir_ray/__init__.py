@@ -1,5 +1,6 @@
 """Search a slide archive by example. For research, not diagnosis."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,10 @@ if TYPE_CHECKING:
     from cbir_ray.client import Client
     from cbir_ray.library import Library
     from cbir_ray.models.base import Region
+
+# Unless this is set when ONNX Runtime is first imported, it stores a device id and contacts
+# Microsoft. Every process that runs any of our code comes through here first.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __all__ = ["CbirError", "Client", "Library", "Region"]
 
