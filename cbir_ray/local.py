@@ -8,6 +8,7 @@ from dataclasses import replace
 from cbir_ray.backend.archive import Archive, Gathered, T, Task, Work
 from cbir_ray.backend.batch import Batch, Encoded, Progress
 from cbir_ray.backend.context import Backend
+from cbir_ray.backend.residency import UNKNOWN, Origin
 from cbir_ray.backend.shard import Shard
 from cbir_ray.catalog.catalog import Catalog
 from cbir_ray.catalog.records import SlideRecord, Snapshot
@@ -29,7 +30,7 @@ class OneShard:
     def ask(self, snapshot: Snapshot, slide: SlideRecord, work: Work[T]) -> T:
         return work(self._at(snapshot))
 
-    def gather(self, snapshot: Snapshot, work: Work[T], *, private: bool) -> Gathered[T]:
+    def gather(self, snapshot: Snapshot, work: Work[T], origin: Origin = UNKNOWN) -> Gathered[T]:
         return Gathered([work(self._at(snapshot))], [])
 
     def run(self, snapshot: Snapshot, tasks: Sequence[Task[T]]) -> Iterator[tuple[int, T]]:

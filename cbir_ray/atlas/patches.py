@@ -8,6 +8,7 @@ import numpy as np
 
 from cbir_ray.arrays import Boxes, Floats
 from cbir_ray.backend.archive import Archive, Task
+from cbir_ray.backend.residency import NO_SLIDE
 from cbir_ray.backend.shard import Shard
 from cbir_ray.catalog.records import SlideRecord, Snapshot
 from cbir_ray.errors import InvalidError
@@ -60,7 +61,7 @@ def describe(
             some = boxes[start : start + _PATCHES_PER_TASK]
             seed = total if restain else None
             work = partial(_signatures, cutting, snapshot.encoder or "", slide, some, seed)
-            tasks.append(Task([slide], work, private=False))
+            tasks.append(Task([slide], work, NO_SLIDE))
             starts.append(total)
             total += len(some)
     if total <= _PATCHES_PER_TASK:  # a page of hits, which should not wait behind long work

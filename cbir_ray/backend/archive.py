@@ -6,6 +6,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from cbir_ray.backend.batch import Batch, Encoded, Progress
 from cbir_ray.backend.peers import Peers
+from cbir_ray.backend.residency import UNKNOWN, Origin
 from cbir_ray.backend.shard import Shard
 from cbir_ray.catalog.catalog import Catalog
 from cbir_ray.catalog.records import SlideRecord, Snapshot
@@ -23,16 +24,16 @@ class Gathered(NamedTuple, Generic[T]):
 
 
 class Shards(Protocol):
-    """Quick work on the shards, which first catch up with `snapshot` if they are behind it.
-
-    `private` says that the work carries pixels or descriptors that have to stay on-prem.
-    """
+    """Quick work on the shards, which first catch up with `snapshot` if they are behind it."""
 
     def ask(self, snapshot: Snapshot, slide: SlideRecord, work: Work[T]) -> T:
         """Run on the shard that holds a slide. The work carries nothing from any other slide."""
 
-    def gather(self, snapshot: Snapshot, work: Work[T], *, private: bool) -> Gathered[T]:
-        """Run once on every shard, and name the slides of those that did not answer."""
+    def gather(self, snapshot: Snapshot, work: Work[T], origin: Origin = UNKNOWN) -> Gathered[T]:
+        """Run once on every shard, and name the slides of those that did not answer.
+
+        `origin` names where the data in `work` came from, which decides where it may run.
+        """
 
 
 class Task(NamedTuple, Generic[T]):
@@ -40,7 +41,12 @@ class Task(NamedTuple, Generic[T]):
 
     slides: Sequence[SlideRecord]
     work: Work[T]
-    private: bool
+    origin: Origin = UNKNOWN
+    """Where the data in `work` came from."""
+
+    def may_leave(self, snapshot: Snapshot) -> bool:
+        read = Origin.of_keys(slide.key for slide in self.slides)
+        return (self.origin | read).may_leave(snapshot)
 
 
 class Workers(Protocol):

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from cbir_ray.backend.residency import UNKNOWN, Origin
 from cbir_ray.backend.scope import Scope
 from cbir_ray.catalog.records import Place
 from cbir_ray.encoders.recipe import RINGS
@@ -46,7 +47,7 @@ class Peers(Protocol):
     names: list[str]
 
     def search(
-        self, question: Question, query: Query, *, private: bool
+        self, question: Question, query: Query, origin: Origin = UNKNOWN
     ) -> tuple[list[PeerHit], list[Missing]]:
         """Ask those that the query and the residency rule allow, and name any that fail."""
 

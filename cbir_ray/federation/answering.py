@@ -110,10 +110,10 @@ def _best(
     archive: Archive, snapshot: Snapshot, reading: Reading, labels: Taught, scope: Scope, top: int
 ) -> tuple[list[PeerHit], list[Missing]]:
     """Learn a model in this library's own space, and describe twice as many places as asked."""
-    target = take_aim(archive, snapshot, [reading], Scope(only=scope.only), private=True)
+    target = take_aim(archive, snapshot, [reading], Scope(only=scope.only))
     if target is None:
         return [], []
-    trained = Trained(target, labels, fit(archive, target, labels), True, [])
+    trained = Trained(target, labels, fit(archive, target, labels), [])
     found = shortlist(archive, snapshot, trained, scope, top)
     free = (h for h in ranked(archive, snapshot, trained, found) if not is_taken(h.place, scope))
     best = list(islice(free, 2 * top))

@@ -11,6 +11,7 @@ import numpy as np
 
 from cbir_ray.backend.archive import Archive, Task
 from cbir_ray.backend.ranking import Ranked
+from cbir_ray.backend.residency import Origin
 from cbir_ray.backend.shard import Shard
 from cbir_ray.catalog.records import Place, SessionRecord, SlideRecord, Snapshot
 from cbir_ray.errors import CbirError
@@ -49,16 +50,14 @@ def run_scan(
     settings = Settings(
         query.method, rings, query.overlap or OVERLAP, (*(query.scales or [1]),), hits
     )
-    patches, private = _patches(archive, snapshot, session)
+    patches, origin = _patches(archive, snapshot, session), Origin.of_query(session)
     scan = Scan(patches, slides, settings, _caps(session, slides))
     batches = list(_batches(scan.blocks, slides, settings))
     tasks = []
     for batch in batches:
         read = {block.slide: slides[block.slide] for block in batch}
         keys = {number: slide.key for number, slide in read.items()}
-        tasks.append(
-            Task(list(read.values()), partial(_search, scan.matcher, batch, keys), private)
-        )
+        tasks.append(Task(list(read.values()), partial(_search, scan.matcher, batch, keys), origin))
 
     sizes = [sum(map(_pixels, batch)) for batch in batches]
     left, ranked_at = (total := sum(sizes)), -np.inf
@@ -77,22 +76,16 @@ def run_scan(
     return _ranked(scan, slides), [missing[name] for name in sorted(missing)]
 
 
-def _patches(
-    archive: Archive, snapshot: Snapshot, session: SessionRecord
-) -> tuple[list[Patch], bool]:
-    """The examples that are still there, and whether any of them has to stay on-prem."""
+def _patches(archive: Archive, snapshot: Snapshot, session: SessionRecord) -> list[Patch]:
+    """The examples that are still there."""
     images = [
         (each.image, each.mpp) for each in session.query.all_examples if each.image is not None
     ]
-    patches, private = (
-        [Patch.of_image(decode_image(data), mpp) for data, mpp in images],
-        bool(images),
-    )
+    patches = [Patch.of_image(decode_image(data), mpp) for data, mpp in images]
     for place in example_places(session):
         if slide := snapshot.by_key.get(place.key):
             patches.append(archive.shards.ask(snapshot, slide, partial(read_patch, place)))
-            private |= not slide.cloud
-    return patches, private
+    return patches
 
 
 def read_patch(place: Place, shard: Shard) -> Patch:

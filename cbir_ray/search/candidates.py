@@ -8,6 +8,7 @@ import numpy as np
 
 from cbir_ray.arrays import Floats
 from cbir_ray.backend.archive import Archive
+from cbir_ray.backend.residency import UNKNOWN, Origin
 from cbir_ray.backend.scope import Scope
 from cbir_ray.backend.shard import Shard
 from cbir_ray.catalog.records import Snapshot
@@ -30,13 +31,17 @@ def codebook_of(archive: Archive, space: str) -> Codebook:
 
 
 def find_candidates(
-    archive: Archive, snapshot: Snapshot, probes: Sequence[Probe], scope: Scope, *, private: bool
+    archive: Archive,
+    snapshot: Snapshot,
+    probes: Sequence[Probe],
+    scope: Scope,
+    origin: Origin = UNKNOWN,
 ) -> list[Candidates]:
     """Run some probes in one call to each shard."""
     probes = [_with_share(snapshot, probe, scope) for probe in probes]
     while True:
         work = partial(_search, probes=probes, scope=scope)
-        results, missing = archive.shards.gather(snapshot, work, private=private)
+        results, missing = archive.shards.gather(snapshot, work, origin)
         missing = [*missing, *unready(snapshot, scope)]
         found = [
             _joined(snapshot, [result[at] for result in results], missing, probe, scope)

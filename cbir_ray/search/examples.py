@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from cbir_ray.backend.archive import Archive
+from cbir_ray.backend.residency import Origin
 from cbir_ray.catalog.records import Place, SessionRecord, Snapshot
 from cbir_ray.errors import InvalidError, NotFoundError, UnavailableError
 from cbir_ray.index.description import Description
@@ -53,8 +54,7 @@ def describe_places(
         if len(slides) == 1:
             results = [archive.shards.ask(snapshot, slides[0], work)]
         else:
-            private = not all(slide.cloud for slide in slides)
-            results = archive.shards.gather(snapshot, work, private=private).results
+            results = archive.shards.gather(snapshot, work, Origin.of_places(here)).results
         found = {Place(*where): told for result in results for where, told in result.items()}
     if archive.peers and (away := [place for place in wanted if place.peer]):
         found |= archive.peers.describe(away)

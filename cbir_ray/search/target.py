@@ -7,6 +7,7 @@ import numpy as np
 
 from cbir_ray.arrays import Floats, Pixels
 from cbir_ray.backend.archive import Archive
+from cbir_ray.backend.residency import UNKNOWN, Origin
 from cbir_ray.backend.scope import Scope
 from cbir_ray.catalog.records import Snapshot
 from cbir_ray.encoders.encoder import load_encoder
@@ -61,6 +62,8 @@ class Target(NamedTuple):
     first_probes: Floats
     near: Candidates
     """What the first search found with those, before the aim moved away from the examples."""
+    origin: Origin = UNKNOWN
+    """Where the examples came from, and the neighbours that were mixed into the aim."""
 
     def probe(self, places: int) -> Probe:
         return Probe(self.reading.profile, self.space, self.aim.probe, self.size, places)
@@ -101,7 +104,11 @@ def readings_of(
 
 
 def take_aim(
-    archive: Archive, snapshot: Snapshot, readings: Sequence[Reading], own: Scope, *, private: bool
+    archive: Archive,
+    snapshot: Snapshot,
+    readings: Sequence[Reading],
+    own: Scope,
+    origin: Origin = UNKNOWN,
 ) -> Target | None:
     """Choose the reading that the library matches best, and settle its aim on what it found.
 
@@ -117,7 +124,7 @@ def take_aim(
         Probe(r.profile, snapshot.spaces[r.profile], aim.probe, r.size, NEIGHBOURS, blended=blended)
         for r, aim in zip(usable, aims, strict=True)
     ]
-    found = find_candidates(archive, snapshot, probes, own, private=private)
+    found = find_candidates(archive, snapshot, probes, own, origin)
     fits = [c.vectors @ p.vector for c, p in zip(found, probes, strict=True)]
     best = int(np.argmax([fit.max(initial=-1) for fit in fits]))
     reading, near, name, size = usable[best], found[best], probes[best].space, probes[best].size
@@ -137,6 +144,7 @@ def take_aim(
         space.plain([example.rings for example in reading.examples]),
         np.array([probes[at].vector for at in alike]),
         Candidates.joined([found[at] for at in alike])._replace(missing=near.missing),
+        origin | Origin.of_keys(near.keys),
     )
 
 

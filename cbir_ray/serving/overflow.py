@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from cbir_ray.backend.context import Backend
+from cbir_ray.backend.residency import Origin
 from cbir_ray.calls.endpoint import Endpoint
 from cbir_ray.calls.peers import SHARED_PAGE
 from cbir_ray.calls.search import QUERY
@@ -84,18 +85,14 @@ class Overflow:
         # A mirror asks no peers, so its page would lack their hits.
         if query.method != "dense" or (backend.archive.peers and query.peers != []):
             return None
-        named = [
-            snapshot.by_key.get(key or "")
-            for key in (*session.keys, *(x.place.holder for x in labels))
-        ]
+        origin = Origin.of_query(session) | Origin.of_keys(x.place.holder for x in labels)
         if within or query.within:
-            named += snapshot.slides.values()
-        private = not all(slide and slide.cloud for slide in named)
+            # A filter goes as it was written, and may hold any slide's id, case or tags.
+            origin |= Origin.of_keys(snapshot.by_key)
         links = [
             link
             for link, failed_at in self._failed_at.items()
-            if time.monotonic() - failed_at > _REST_SECONDS
-            and (link.peer.private_queries or not private)
+            if time.monotonic() - failed_at > _REST_SECONDS and link.may_receive(origin, snapshot)
         ]
         if not links:
             return None

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.peers import PeerHit, Question, from_wire, to_wire
+from cbir_ray.backend.residency import UNKNOWN, Origin
 from cbir_ray.calls.endpoint import Endpoint, Reply, Request
 from cbir_ray.calls.peers import SHARED_CROP, SHARED_PLACES, SHARED_SEARCH
 from cbir_ray.catalog.records import Place, Snapshot
@@ -37,6 +38,9 @@ class Link:
         )
         self._threads = ThreadPoolExecutor(_IN_HAND, f"peer {peer.name}")
 
+    def may_receive(self, origin: Origin, snapshot: Snapshot) -> bool:
+        return self.peer.private_queries or origin.may_leave(snapshot)
+
     def start(
         self, endpoint: Endpoint[Request, Reply], request: Request, **path: str
     ) -> Future[Reply]:
@@ -64,7 +68,7 @@ class HttpPeers:
         self.names = list(self._links)
 
     def search(
-        self, question: Question, query: Query, *, private: bool
+        self, question: Question, query: Query, origin: Origin = UNKNOWN
     ) -> tuple[list[PeerHit], list[Missing]]:
         snapshot, started = self._archive.snapshot(), time.monotonic()
         hits: list[PeerHit] = []
@@ -76,7 +80,7 @@ class HttpPeers:
             within = _what_may_leave(question.scope.within, snapshot, link.peer)
             if not all(within.values()):
                 continue
-            if private and not link.peer.private_queries:
+            if not link.may_receive(origin, snapshot):
                 missing.append(Missing(reason=_PRIVATE, peer=name))
             else:
                 request = _request(question, query, within, snapshot, name)

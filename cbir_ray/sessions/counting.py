@@ -56,7 +56,7 @@ def find_all(backend: Backend, request: FindAll, session: str) -> Counts:
     stale = {slide.id: changed(slide) for slide in chosen if has_changed(slide)}
     groups = _groups([slide for slide in chosen if slide.space and slide.id not in stale])
     work = partial(_matches, judge=counter.judge, threshold=counter.threshold)
-    tasks = [Task(group, partial(work, slides=group), counter.trained.private) for group in groups]
+    tasks = [Task(group, partial(work, slides=group), counter.trained.origin) for group in groups]
     nothing = np.zeros((0, 4), np.int64), np.zeros(0)
     found: dict[str, _Found] = {slide.id: nothing for slide in chosen if not slide.basis}
     for _, result in backend.archive.workers.run(snapshot, tasks):
@@ -89,7 +89,7 @@ def heat_map(backend: Backend, request: HeatMap, session: str) -> File:
         work = partial(
             sweep.heat, slide=slide, judge=counter.judge, threshold=counter.threshold, size=size
         )
-        task = Task([slide], work, counter.trained.private)
+        task = Task([slide], work, counter.trained.origin)
         ((_, scores),) = backend.archive.workers.run(snapshot, [task])
     # Colour starts at half the threshold, and is at its middle where a match begins.
     warmth = (255 * (scores / counter.threshold - 0.5).clip(0, 1)).astype(np.uint8)

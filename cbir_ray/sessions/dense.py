@@ -9,6 +9,7 @@ from cbir_ray.arrays import Bools, Doubles, Floats
 from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.peers import PeerHit, Question
 from cbir_ray.backend.ranking import Ranked, Ranking
+from cbir_ray.backend.residency import UNKNOWN, Origin
 from cbir_ray.backend.scope import Scope
 from cbir_ray.catalog.records import LabelRecord, Place, SessionRecord, Snapshot
 from cbir_ray.index.description import Description
@@ -36,9 +37,9 @@ class Trained(NamedTuple):
     target: Target
     taught: Taught
     model: Model
-    private: bool
-    """Whether it was learned from anything that has to stay on-prem."""
     missing: list[Missing]
+    origin: Origin = UNKNOWN
+    """Where all that the model was learned from came from."""
 
 
 class DenseSearch:
@@ -71,7 +72,7 @@ class DenseSearch:
         away: list[PeerHit] = []
         if archive.peers:
             question = Question(snapshot.encoder or "", *target.reading, trained.taught, scope, top)
-            away, unanswered = archive.peers.search(question, query, private=trained.private)
+            away, unanswered = archive.peers.search(question, query, trained.origin)
             missing += unanswered
         if away and not self._images:
             target = with_neighbours(archive, target, [hit.description for hit in away])
@@ -98,8 +99,8 @@ class DenseSearch:
         model = fit(archive, target, taught, self._learner)
         if self._images and not taught:
             model = Unlabelled(target.aim, target.first_probes)
-        labelled = [label.place for label in live if not label.place.peer]
-        return Trained(target, taught, model, self._is_private(snapshot, labelled), missing)
+        origin = target.origin | Origin.of_places(label.place for label in live)
+        return Trained(target, taught, model, missing, origin)
 
     def _taught(
         self, archive: Archive, snapshot: Snapshot, labels: Sequence[LabelRecord]
@@ -116,22 +117,19 @@ class DenseSearch:
     def _take_aim(
         self, archive: Archive, snapshot: Snapshot, taught: Taught, scope: Scope
     ) -> Target | None:
-        places, private = example_places(self._session), self._is_private(snapshot, [])
+        places, origin = example_places(self._session), Origin.of_query(self._session)
         regions = describe_examples(archive, snapshot, places)
         images = [(decode_image(image), mpp) for image, mpp in self._images]
         lost = not regions and not images
         if lost and not (regions := [told for told, relevant in taught if relevant][:1]):
             raise nothing_left()
         readings = readings_of(archive, snapshot, regions, images, scope)
-        # An aim is partly made of its neighbours, so one that may leave has none that may not.
-        around = Scope(only=None if private else snapshot.cloud_keys).skipping(places)
-        target = take_aim(archive, snapshot, readings, around, private=private)
+        # Query expansion mixes neighbours into the query. If the query may go to the cloud, take
+        # them only from slides that may go there too.
+        around = Scope(only=origin.may_mix_with(snapshot)).skipping(places)
+        target = take_aim(archive, snapshot, readings, around, origin)
         self._target = target if target and not target.near.missing and not lost else None
         return target
-
-    def _is_private(self, snapshot: Snapshot, labelled: Sequence[Place]) -> bool:
-        places = [*example_places(self._session), *labelled]
-        return bool(self._images) or any(place.key not in snapshot.cloud_keys for place in places)
 
     def _sources(self, snapshot: Snapshot, trained: Trained, scope: Scope) -> Iterator[Candidates]:
         """Places that the examples may have been cut from, and the aim has moved away from."""
@@ -176,7 +174,7 @@ def shortlist(
     spare = 110 if trained.taught else 35
     places = CAP_SLACK * top if scope.per_slide or scope.per_case else 3 * top // 2
     probe = trained.target.probe(places + spare)._replace(vector=trained.model.probe)
-    return find_candidates(archive, snapshot, [probe], scope, private=trained.private)[0]
+    return find_candidates(archive, snapshot, [probe], scope, trained.origin)[0]
 
 
 def ranked(

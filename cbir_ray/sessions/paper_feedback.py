@@ -10,6 +10,7 @@ import numpy as np
 from cbir_ray.arrays import Doubles, Floats
 from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.ranking import Ranking
+from cbir_ray.backend.residency import Origin
 from cbir_ray.backend.scope import Scope
 from cbir_ray.backend.shard import Shard
 from cbir_ray.catalog.records import LabelRecord, Place, SessionRecord, Snapshot
@@ -138,8 +139,8 @@ def histograms(
     archive: Archive, snapshot: Snapshot, places: list[Place], rings: int
 ) -> dict[Place, Floats]:
     here = [place for place in places if not place.peer]
-    private = not all(snapshot.by_key[place.key].cloud for place in here)
-    gathered = archive.shards.gather(snapshot, partial(_histograms, here, rings), private=private)
+    work = partial(_histograms, here, rings)
+    gathered = archive.shards.gather(snapshot, work, Origin.of_places(here))
     return {place: vector for result in gathered.results for place, vector in result.items()}
 
 

@@ -18,7 +18,7 @@ class Split:
         for shard, ids in zip(self.shards, groups, strict=True):
             shard.sync(archive.snapshot(), ids)
 
-    def gather(self, snapshot, work, *, private):
+    def gather(self, snapshot, work, origin):
         return Gathered([work(shard) for shard in self.shards], [])
 
 
@@ -35,7 +35,7 @@ def test_the_shortlist_is_the_same_however_slides_are_sharded(
 
     def shortlist(groups):
         archive = Archive(**vars(whole) | {"shards": Split(whole, groups)})
-        (found,) = find_candidates(archive, snapshot, [probe], scope, private=True)
+        (found,) = find_candidates(archive, snapshot, [probe], scope)
         return found.keys, found.boxes.tolist()
 
     one = shortlist([["k0", "k1", "k2", "k3"]])

@@ -229,10 +229,11 @@ def test_an_aim_that_may_go_to_the_cloud_is_drawn_only_from_slides_that_may(
     def neighbours(slide):
         session = new_session(kidneys.backend, Query(slide=slide, region=glomerulus[1]))
         trained = DenseSearch(session).train(archive, snapshot, [], Scope())
-        return trained.private, {snapshot.by_key[key].id for key in trained.target.near.keys}
+        near = {snapshot.by_key[key].id for key in trained.target.near.keys}
+        return trained.origin.may_leave(snapshot), near
 
-    assert neighbours("k0") == (False, {"k0", "k1"})
-    assert neighbours("k2") == (True, {"k0", "k1", "k2", "k3"})
+    assert neighbours("k0") == (True, {"k0", "k1"})
+    assert neighbours("k2") == (False, {"k0", "k1", "k2", "k3"})
 
 
 @pytest.mark.parametrize("cells", [0, 1, 2])

@@ -102,13 +102,15 @@ def test_only_tasks_wholly_of_cloud_slides_may_leave_the_premises(library):
 
     class Watching:
         def run(self, snapshot, tasks):
-            seen.append([(task.private, {s.cloud for s in task.slides}) for task in tasks])
+            seen.append(
+                [(task.may_leave(snapshot), {s.cloud for s in task.slides}) for task in tasks]
+            )
             return archive.workers.run(snapshot, tasks)
 
     backend = replace(library.backend, archive=replace(archive, workers=Watching()))
     for slide in ("field0", "field5"):
         scan.job(backend, build_query(slide=slide, region=QUERY[1], method="hah"))
-    assert seen == [[(True, {False}), (True, {True})], [(False, {False}), (False, {True})]]
+    assert seen == [[(False, {False}), (False, {True})], [(False, {False}), (True, {True})]]
 
 
 @pytest.mark.parametrize("method", ["hah", "dense"])

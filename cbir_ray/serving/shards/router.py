@@ -13,6 +13,7 @@ import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
 from cbir_ray.backend.archive import Gathered, T, Work
+from cbir_ray.backend.residency import UNKNOWN, Origin
 from cbir_ray.catalog.records import SlideRecord, Snapshot
 from cbir_ray.errors import CbirError, UnavailableError
 from cbir_ray.models.hits import Missing
@@ -71,8 +72,8 @@ class Router:
             raise UnavailableError(f"Slide {slide.id!r} is out of reach. {missing[0].reason}")
         return results[0]
 
-    def gather(self, snapshot: Snapshot, work: Work[T], *, private: bool) -> Gathered[T]:
-        movable = not private or self._settings.private_queries_in_cloud
+    def gather(self, snapshot: Snapshot, work: Work[T], origin: Origin = UNKNOWN) -> Gathered[T]:
+        movable = origin.may_leave(snapshot) or self._settings.private_queries_in_cloud
         return self._run(snapshot, work, None, movable=movable)
 
     def check_ready(self) -> None:

@@ -46,7 +46,7 @@ class RayWorkers:
             _Piece(
                 partial(_on_shard, replace(snapshot, slides={s.id: s for s in t.slides}), t.work),
                 frozenset(slide.key for slide in t.slides),
-                not t.private and all(slide.cloud for slide in t.slides),
+                t.may_leave(snapshot),
             )
             for t in tasks
         ]
