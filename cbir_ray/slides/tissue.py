@@ -1,129 +1,156 @@
-"""Tells tissue from glass, ink and black borders in a low-resolution view. In doubt, it keeps."""
+"""Tells tissue from glass and dirt in a low-resolution view, by comparing it with its own glass.
 
-from typing import Any, TypeAlias
+Tissue has texture, or a colour that the glass lacks. In doubt, it is kept.
+"""
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from cbir_ray.arrays import Bools, Pixels
 from cbir_ray.models.base import Region
+from cbir_ray.slides.ink import find_ink
+from cbir_ray.slides.morphology import (
+    Grid,
+    Pieces,
+    closed,
+    dilated,
+    extremes,
+    holes,
+    opened,
+    square,
+)
 from cbir_ray.slides.slide import Slide
 
-_Cells: TypeAlias = NDArray[Any]
-"""One byte per cell, as OpenCV likes its masks: 0 or 1."""
+# In grey levels.
+_STAINED, _EDGE = 12, 12
+"""A little more colour, and more contrast between neighbours, than JPEG noise gives on glass."""
+_DEEPLY_STAINED = 36
+"""More colour than a film of stain leaves on glass."""
+_CLEAN, _FAINTEST_GRAIN = 2, 4
+"""The most grain that clean glass has, and a little less than pale fat and faint stains."""
+_DARKEST_GLASS = 150
 
-# In grey levels, each a little above what JPEG noise gives on bare glass.
-_STAINED, _TEXTURED = 12, 12
-_STRONGEST_TINT = 30
-_BLACK = 70
-_FINE_DETAIL = 2.5
+_TINTED = 4
+"""A film of stain gives a neighbourhood more colour than this, and the inside of fat does not."""
+
+_OVER_NOISE = 1.5
+"""The grain that tissue must show, as a multiple of that of the noise of the camera."""
+_GRAIN_OVER_DIRT, _EDGE_OVER_DIRT = 4, 8
+"""What tissue must show on dirty glass, as multiples of the glass's own grain."""
+_LEAST_GLASS = 0.02
+"""The share of a view that must be blank before it is taken for a sample of the glass."""
+_NEARLY_NONE = 0.1
+"""The share of a thing that may be unlike the rest, as rims and overlaps are."""
 
 # In microns.
 _FAT_CELL = 120
-_THINNEST_STROKE, _SHORTEST_STROKE = 100, 500
-_CLOSE_UP = 64
-_WIDEST_COVERSLIP_EDGE = 80
-_SHORTEST_COVERSLIP_EDGE = 1000
+_SMALLEST_FRAGMENT = 70
+"""A square of half the area of the smallest window."""
+_LARGEST_HOLE_FILLED = 300
+_LARGEST_PATCH = 1000
+"""An image no larger than this was cut from tissue, and need not show any glass or dust."""
+_WIDEST_LINE, _SHORTEST_LINE = 200, 1000
 
-_MOST_MARKS_CHECKED = 64
+_SAMPLE = np.s_[::4, ::4]
+_WIDEST_MEDIAN = 255
+"""OpenCV takes no wider median."""
+_WHITE = np.full(3, 255)
 
 
 def find_tissue(slide: Slide, region: Region, step: int, mpp: float) -> Bools:
-    """Return which cells of `region`, each `step` pixels wide, hold tissue."""
+    """Return which squares of `region`, each `step` pixels wide, hold tissue."""
     view = slide.read(region, (region.width // step, region.height // step))
     microns = step * mpp
-    darkest, brightest = _extremes(view)
-    textured = cv2.morphologyEx(darkest, cv2.MORPH_GRADIENT, _square(3)) > _TEXTURED
-    stained = _stained(view, brightest - darkest, ~textured)
+    contrast = _contrast(view, microns)
+    # Grain is contrast that fills a neighbourhood, which that of a speck or a scratch does not.
+    grain = _local_median(contrast, microns)
+    glass = _glass_colour(view, grain, microns)
+    balanced = np.asarray(cv2.transform(view, np.diag(glass.min() / glass)), np.uint8)
+    darkest, brightest = extremes(balanced)
+    chroma = np.where(extremes(view)[0] < 255, brightest - darkest, 0)
 
-    marks = _opened(_ink_coloured(view, brightest), _THINNEST_STROKE / microns)
-    marks = cv2.dilate(_without_detail(marks, slide, region, step, mpp), _square(7))
+    least_grain, least_edge = _least_texture(view, grain, chroma, microns)
+    # Contrast spreads one pixel beyond what causes it.
+    grainy = cv2.erode((grain > least_grain).view(np.uint8), square(3)).view(np.bool_)
+    clear = ~find_ink(balanced, slide, region, step, mpp)
+    tissue = (grainy | (contrast > least_edge) | (chroma > _DEEPLY_STAINED)) & clear
+    stained = (chroma > _STAINED) & clear
+    tissue = closed(tissue | _pools(tissue, stained), _FAT_CELL / microns)
+
+    if region.side * mpp > _LARGEST_PATCH:
+        tissue &= ~_lines(tissue, stained, microns)
+        tissue = _without_debris(tissue, chroma, grainy & clear, microns)
+    tissue |= holes(tissue, (_LARGEST_HOLE_FILLED / microns) ** 2)
+    return dilated(tissue, 3).view(np.bool_)
+
+
+def _contrast(view: Pixels, microns: float) -> Grid:
+    """Return the range of grey levels around each pixel."""
+    darkest, _ = extremes(view)
+    contrast = cv2.morphologyEx(darkest, cv2.MORPH_GRADIENT, square(3))
     # The step from glass to the pure white of an unscanned area is not texture.
-    unscanned = _opened((darkest == 255).view(np.uint8), _FAT_CELL / microns)
-    textured &= (cv2.dilate(unscanned, _square(5)) == 0) | (darkest < 170)
-    tissue = ((stained | textured) & (marks == 0)).view(np.uint8)
-
-    tissue = _without_lines(tissue, stained, microns)
-    tissue = cv2.morphologyEx(tissue, cv2.MORPH_CLOSE, _square(_FAT_CELL / microns))
-    result: Bools = cv2.dilate(tissue, _square(3)) > 0
-    return result
+    unscanned = dilated(opened(darkest == 255, _FAT_CELL / microns), 5) > 0
+    contrast[unscanned & (darkest > _DARKEST_GLASS)] = 0
+    return contrast
 
 
-def _stained(view: Pixels, chroma: _Cells, smooth: Bools) -> Bools:
-    """Find what has a colour other than grey and the glass's own tint."""
-    stained: Bools = chroma > _STAINED
-    sample = np.s_[::4, ::4]
-    pale = view[sample][smooth[sample] & (chroma[sample] <= _STRONGEST_TINT)]
-    pale = pale[(pale.min(axis=1) > 150) & (pale.min(axis=1) < 255)]
-    if len(pale) > 0.05 * chroma[sample].size:
-        red, green, blue = tint = np.median(pale, axis=0)
-        # Lamps and old mountant tint glass yellow or blue. Only stain takes out the green.
-        if green >= min(red, blue) and np.ptp(tint) > _STAINED / 3:
-            darkest, brightest = _extremes(cv2.transform(view, np.diag(tint.min() / tint)))
-            stained &= brightest - darkest > _STAINED
-    return stained
+def _local_median(grid: Grid, microns: float) -> Grid:
+    return cv2.medianBlur(grid, min(len(square(_FAT_CELL / microns)), _WIDEST_MEDIAN))
 
 
-def _ink_coloured(view: Pixels, brightest: _Cells) -> _Cells:
-    """Find black, and the green, blue and red of marker pens. Some stains look the same."""
-    red, green, blue = cv2.split(view)
-    green_or_blue = (cv2.subtract(green, red) > 15) | (cv2.subtract(blue, cv2.max(red, green)) > 60)
-    scarlet = cv2.subtract(red, cv2.max(green, blue)) > 90
-    ink: Bools = (brightest < _BLACK) | green_or_blue | scarlet
-    return ink.view(np.uint8)
+def _glass_colour(view: Pixels, grain: Grid, microns: float) -> Grid:
+    """Return the colour of the paler half of what is blank, or white if there is no glass."""
+    pixels = view[_SAMPLE]
+    darkest, brightest = extremes(pixels)
+    blank = (grain[_SAMPLE] <= _EDGE) & (brightest > _DARKEST_GLASS) & (darkest < 255)
+    if blank.mean() < _LEAST_GLASS:
+        return _WHITE
+    palest = blank & (darkest >= np.median(darkest[blank]))
+    red, green, blue = colour = np.median(pixels[palest], axis=0).clip(1)
+    # Lamps and old mountant tint glass yellow or blue. A little pink is colloid or mucus.
+    pink = min(red, blue) - green > _TINTED
+    little = blank.mean() * grain.size < (_LARGEST_PATCH / microns) ** 2
+    return _WHITE if pink and little else colour
 
 
-def _without_detail(marks: _Cells, slide: Slide, region: Region, step: int, mpp: float) -> _Cells:
-    """Keep the marks that are featureless from close up, which stained cells never are."""
-    if not marks.any():
-        return marks
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(marks)
-    inner = cv2.erode(marks, _square(5))
-    featureless = np.zeros(count, np.uint8)
-    side = max(_CLOSE_UP // 2, round(_CLOSE_UP / mpp))
-    for label in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA])[:_MOST_MARKS_CHECKED]:
-        x, y, width, height = stats[label, :4]
-        box = np.s_[y : y + height, x : x + width]
-        places = np.argwhere((labels[box] == label) & (inner[box] > 0)) + np.array([y, x]) + 0.5
-        if len(places) and max(width, height) * step * mpp >= _SHORTEST_STROKE:
-            chosen = places[np.linspace(0, len(places) - 1, 11, dtype=int)[1:-1]] * step - side / 2
-            spots = (Region.of(region.x + x, region.y + y, side, side) for y, x in chosen)
-            details = [_detail(slide, spot) for spot in spots]
-            featureless[label] = np.median(details) < _FINE_DETAIL
-    return featureless[np.asarray(labels, np.int32)]
+def _least_texture(view: Pixels, grain: Grid, chroma: Grid, microns: float) -> tuple[Grid, Grid]:
+    """Return the grain, and the contrast of an edge, that each place must exceed to be tissue."""
+    sample, green = grain[_SAMPLE], np.ascontiguousarray(view[..., 1])
+    # Noise puts a brighter pixel beside nearly every pixel. The dark threads of fat do not.
+    brighter = (cv2.dilate(green, square(3)) - green)[_SAMPLE][sample <= _EDGE]
+    noise = 2 * np.median(brighter) if len(brighter) else 0
+    least_grain = np.full_like(grain, np.clip(_OVER_NOISE * noise, _FAINTEST_GRAIN, _EDGE))
+    least_edge = np.full_like(grain, _EDGE)
+    # A film of stain is as grainy as a faint section, but it leaves no clean glass around it.
+    quiet = sample[sample <= _FAINTEST_GRAIN]
+    if len(quiet) > _LEAST_GLASS * sample.size and (dirt := np.quantile(quiet, 0.75)) > _CLEAN:
+        film = _local_median(chroma, microns) > _TINTED
+        least_grain[film], least_edge[film] = _GRAIN_OVER_DIRT * dirt, _EDGE_OVER_DIRT * dirt
+    return least_grain, least_edge
 
 
-def _detail(slide: Slide, spot: Region) -> float:
-    pixels = slide.read(spot, (_CLOSE_UP // 2, _CLOSE_UP // 2))
-    return float(cv2.absdiff(pixels, cv2.blur(pixels, (9, 9))).mean())
+def _pools(tissue: Bools, stained: Bools) -> Bools:
+    """Find smooth, pale matter such as colloid. A film of stain fades into glass with no edge."""
+    smooth = Pieces(~tissue, connectivity=4)
+    return smooth.select(smooth.overlap(stained) > (1 - _NEARLY_NONE) * smooth.areas).view(np.bool_)
 
 
-def _without_lines(tissue: _Cells, stained: Bools, microns: float) -> _Cells:
-    """Drop long, thin, colourless things: coverslip edges, scratches and seams."""
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(tissue)
-    width, height, area = stats[:, 2:].T
-    length = np.maximum(width, height)
-    # The outline of a coverslip is as long as four of its sides.
-    thin = area < 2 * (width + height) * (_WIDEST_COVERSLIP_EDGE / microns)
-    line = thin & (length * microns > _SHORTEST_COVERSLIP_EDGE)
-    line[0] = False
-    if not line.any():
-        return tissue
-    line &= np.bincount(labels[stained], minlength=count) < 0.1 * area
-    kept: _Cells = tissue & ~line[labels]
-    return kept
+def _lines(tissue: Grid, stained: Bools, microns: float) -> Grid:
+    """Find long, thin, colourless things, even where they touch tissue: hairs, coverslip edges."""
+    wide = opened(np.pad(tissue, 1), _WIDEST_LINE / microns)[1:-1, 1:-1]
+    thin = Pieces(tissue & ~wide)
+    long = thin.boxes[:, 2:].max(axis=1) * microns > _SHORTEST_LINE
+    return thin.select(long & (thin.overlap(stained) < _NEARLY_NONE * thin.areas))
 
 
-def _extremes(view: _Cells) -> tuple[_Cells, _Cells]:
-    red, green, blue = cv2.split(view)
-    return cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
-
-
-def _opened(cells: _Cells, side: float) -> _Cells:
-    return cv2.morphologyEx(cells, cv2.MORPH_OPEN, _square(side))
-
-
-def _square(side: float) -> _Cells:
-    odd = max(3, int(side) | 1)
-    return np.ones((odd, odd), np.uint8)
+def _without_debris(tissue: Grid, chroma: Grid, grainy: Bools, microns: float) -> Grid:
+    """Drop dust, bubbles and loose cells: pieces with too little stain or grain to search."""
+    colours = chroma[_SAMPLE][(tissue[_SAMPLE] > 0) & (chroma[_SAMPLE] > _STAINED)]
+    stained = (chroma > max(_STAINED, np.median(colours) / 2 if len(colours) else 0)) & (tissue > 0)
+    pieces = Pieces(tissue)
+    stain, body = pieces.overlap(stained), pieces.overlap(opened(grainy, _FAT_CELL / microns))
+    kept = stain + body >= (_SMALLEST_FRAGMENT / microns) ** 2
+    # Where specks hold much of the stain they are the specimen, as in cytology.
+    if stain[~kept].sum() > _NEARLY_NONE * stain.sum():
+        kept |= stain > 0
+    return pieces.select(kept)
