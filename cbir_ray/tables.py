@@ -13,10 +13,15 @@ from cbir_ray.errors import InvalidError, NotFoundError, TooLargeError, Unsuppor
 
 # In order of preference: a column's name may hold a comma, but hardly a tab.
 _SEPARATORS = "\t;|,"
-# Tried in turn, unless a byte-order mark names the encoding.
-_ENCODINGS = ["utf-8", "windows-1252"]
+# Other code pages are left out: in a table with one accented name, they cannot be told apart.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_TOTAL = re.compile(
+    r"((grand|sub)[ -]?)?(totals?|sum|count|average|mean|summe|gesamt|somme|totale|totaal)\s*:?",
+    re.IGNORECASE,
+)
 _LINES_ABOVE_HEADER = 50
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_WORD = re.compile(r"[^\W\d_]{2}")
 _DECIMAL = re.compile(r"[+-]?\d+(?:[,. ]\d{3})*([.,])\d+")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[,. '’])\d{3}((?P=mark)\d{3})*")
 
@@ -30,7 +35,7 @@ class Row:
     cells: dict[str, str]
     """Trimmed cells by lower-cased column name. Empty cells are left out."""
     decimal_marks: set[str]
-    """The marks that the table's plain numbers have, which settle what 15.000 or 1,234 means."""
+    """The decimal marks of the table's unambiguous numbers. They settle what 15.000 means."""
 
     def __getitem__(self, column: str) -> str:
         """Return a cell that must not be empty."""
@@ -53,25 +58,33 @@ class Row:
 
 
 def read_table(source: Path | bytes, required: Sequence[str], name: str = "The table") -> list[Row]:
-    """Return the rows under the first line that names every `required` (lower-case) column."""
+    """Return the rows under the first line that names every `required` (lower-case) column.
+
+    Empty rows, and rows of totals at the foot, are left out.
+    """
     name = name if isinstance(source, bytes) else source.name
     lines = io.StringIO(read_text(source, name), newline="").readlines()
     try:
         above, separator = _find_header(lines, required, name)
-        # The empty last line shows up a quote that is never closed.
+        # An empty line is added at the end. If it is not read as an empty row, a quotation mark
+        # was never closed.
         reader = csv.reader([*lines[above:], ""], delimiter=separator, skipinitialspace=True)
         columns = _column_names(next(reader))
         marks: set[str] = set()
         rows = [_row(name, above + reader.line_num, columns, cells, marks) for cells in reader]
     except csv.Error as error:
         raise InvalidError(f"{name} is not a CSV table: {error}.") from None
-    # Semicolons come from places where 15.000 is fifteen thousand.
+    # Spreadsheets write semicolons in countries where 15.000 may be fifteen thousand, so with no
+    # other number to go by, it is ambiguous.
     if separator == ";" and not marks:
         marks.update(".,")
     if not rows or rows[-1].cells:
         start = rows[-2].line + 1 if len(rows) > 1 else above + 2
         raise InvalidError(f"{name}, line {start}: a quotation mark is never closed.")
-    return [row for row in rows if row.cells]
+    rows = [row for row in rows if row.cells]
+    while rows and _is_total(rows[-1]):
+        rows.pop()
+    return rows
 
 
 def parse_number(text: str, decimal_marks: Set[str] = frozenset()) -> float:
@@ -94,13 +107,14 @@ def parse_number(text: str, decimal_marks: Set[str] = frozenset()) -> float:
 
 def read_text(source: Path | bytes, name: str) -> str:
     """Decode a text file as Windows, Excel or anything else saves it. Errors call it `name`."""
-    from bs4 import UnicodeDammit
+    import chardet
 
     data = read_bytes(source, name)
-    text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup if data else ""
-    if text is None or "\0" in text:
-        raise UnsupportedError(f"{name} is not text. Save it as text or 'CSV UTF-8'.")
-    return text
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    try:
+        return data.decode(found["encoding"] or "")
+    except (LookupError, UnicodeDecodeError):
+        raise UnsupportedError(f"{name} is not text. Save it as text or 'CSV UTF-8'.") from None
 
 
 def read_bytes(source: Path | bytes, name: str) -> bytes:
@@ -134,6 +148,12 @@ def _find_header(lines: list[str], required: Sequence[str], name: str) -> tuple[
             return number, separator
     wanted = ", ".join(f"'{column}'" for column in required)
     raise InvalidError(f"{name} has no header line that names {wanted}.")
+
+
+def _is_total(row: Row) -> bool:
+    """Whether a row is a spreadsheet's summary: a word such as Total, and no other words."""
+    first, *rest = row.cells.values()
+    return bool(_TOTAL.fullmatch(first)) and not any(map(_WORD.search, rest))
 
 
 def _column_names(cells: list[str]) -> list[str]:

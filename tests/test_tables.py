@@ -22,6 +22,9 @@ AS_SAVED = {
     "title": ("Points; by slide, 2nd try,,\n\n" + CLEAN).encode(),
     "letter case and spaces": CLEAN.replace("slide,x", " Slide , X").encode(),
     "empty rows and columns": CLEAN.replace("\n", ",,\n,,,,\n\n").encode(),
+    "totals": (CLEAN + "\nTotal,3.5,\nAverage:,1.75,\n").encode(),
+    "totals in another column": (CLEAN + ",,Grand total\n").encode(),
+    "unicode text with no mark": CLEAN.encode("utf-16-le"),
     "comma in a column's name": CLEAN.replace(",", ";").replace("label", "label;a, b").encode(),
 }
 
@@ -75,6 +78,16 @@ def test_with_no_other_number_a_point_is_decimal_only_between_commas():
     assert parsed(b"slide,x,label\na,15.000,b\n")[0][1] == 15
     with pytest.raises(InvalidError, match=r"line 2: .* ambiguous: write 15000 or 15.0000"):
         parsed(b"slide;x;label\na;15.000;b\n")
+
+
+def test_a_labelled_row_is_kept_even_if_its_slide_is_called_total():
+    assert parsed(b"slide,x,label\nTotal,1,tumour\n") == [("Total", 1, "tumour")]
+
+
+def test_one_accent_at_the_end_of_a_long_table_settles_the_encoding():
+    text = "path\n" + "scan.svs\n" * 30_000 + "Müller.svs\n"
+    for encoding in ("utf-8", "cp1252"):
+        assert read_table(text.encode(encoding), ["path"])[-1]["path"] == "Müller.svs"
 
 
 def test_a_workbook_is_not_a_table():
