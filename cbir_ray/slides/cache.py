@@ -11,6 +11,7 @@ from cbir_ray.arrays import Pixels
 TileKey: TypeAlias = tuple[str, Hashable]
 """A slide's absolute path, and whatever names one tile of one version of that file."""
 
+# What an entry costs besides its pixels: its key, its array object and its place in the dict.
 _BOOKKEEPING_BYTES = 400
 
 

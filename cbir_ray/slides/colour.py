@@ -60,6 +60,8 @@ def srgb_transform(profile: bytes) -> Callable[[Pixels], Pixels] | None:
     def convert(pixels: Pixels) -> Pixels:
         return np.asarray(transform.apply(Image.fromarray(pixels)))
 
+    # Many files embed a profile that is sRGB in effect. A grid of test colours shows that, and
+    # saves converting every tile.
     lattice = (np.indices((6, 6, 6)).T.reshape(1, -1, 3) * 51).astype(np.uint8)
     return convert if np.abs(convert(lattice).astype(int) - lattice).max() > 1 else None
 

@@ -7,13 +7,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pydicom
+from pydicom.multival import MultiValue
 from pydicom.uid import VLWholeSlideMicroscopyImageStorage
 
 from cbir_ray.errors import DamagedError
 
-# Its complaints quote the values of attributes, which can hold patient data.
+# pydicom's warnings quote the values of attributes, which can hold patient data.
 logging.getLogger("pydicom").disabled = True
 warnings.filterwarnings("ignore", module=r"pydicom\.")
+
+_TAGS = (
+    *("ImageType", "SeriesInstanceUID", "TotalPixelMatrixColumns", "TotalPixelMatrixRows"),
+    *("NumberOfFrames", "SpecimenLabelInImage"),
+)
 
 
 class Instance(NamedTuple):
@@ -22,6 +28,7 @@ class Instance(NamedTuple):
     path: Path
     series: str
     width: int
+    height: int
 
 
 def pyramids(files: list[Path]) -> list[list[Instance]]:
@@ -40,14 +47,25 @@ def icc_profile(file: Path) -> bytes | None:
 
 @lru_cache(maxsize=2**14)
 def _instance(file: Path, _modified: int) -> Instance | None:
-    tags = ["ImageType", "SeriesInstanceUID", "TotalPixelMatrixColumns"]
     with file.open("rb") as stream:
         try:
-            header = pydicom.dcmread(stream, stop_before_pixels=True, specific_tags=[*tags])
-            kind = header.file_meta.MediaStorageSOPClassUID
-            if kind != VLWholeSlideMicroscopyImageStorage or header.ImageType[2] != "VOLUME":
+            header = pydicom.dcmread(stream, stop_before_pixels=True, specific_tags=[*_TAGS])
+            if header.file_meta.MediaStorageSOPClassUID != VLWholeSlideMicroscopyImageStorage:
                 return None
-            return Instance(file, header.SeriesInstanceUID, int(header.TotalPixelMatrixColumns))
+            size = int(header.TotalPixelMatrixColumns), int(header.TotalPixelMatrixRows)
+            return Instance(file, header.SeriesInstanceUID, *size) if _is_level(header) else None
         except Exception as error:  # pydicom raises many kinds.
-            # It may be the finest level, without which every coordinate would be wrong.
+            # It cannot be skipped: if it is the finest level, every coordinate would be wrong.
             raise DamagedError(f"{file} is damaged: its DICOM header is broken.") from error
+
+
+def _is_level(header: pydicom.Dataset) -> bool:
+    if _states_flavour(header.get("ImageType")):
+        return bool(header.ImageType[2] == "VOLUME")
+    # Some converters and anonymisers drop Image Type. Labels and overviews have a single frame.
+    return int(header.get("NumberOfFrames", 1)) > 1 and header.get("SpecimenLabelInImage") != "YES"
+
+
+def _states_flavour(image_type: object) -> bool:
+    """Whether an Image Type has its third value, which tells a level from a label."""
+    return isinstance(image_type, MultiValue) and len(image_type) > 2 and bool(image_type[2])

@@ -1,7 +1,6 @@
 """Chooses the reader for a file or an upload, by its content."""
 
 from functools import partial
-from io import BytesIO
 from pathlib import Path
 from typing import Literal
 
@@ -9,11 +8,16 @@ import cv2
 
 from cbir_ray import limits
 from cbir_ray.arrays import Pixels
-from cbir_ray.errors import CbirError, DamagedError, UnsupportedError
+from cbir_ray.errors import DamagedError, UnsupportedError
 from cbir_ray.slides.cache import TileCache
-from cbir_ray.slides.identity import is_dicom, reading, stamp
-from cbir_ray.slides.reader import Reader, check_pixels
+from cbir_ray.slides.identity import is_dicom, is_zarr, reading, recent_stamp
+from cbir_ray.slides.reader import HOW_TO_CONVERT, Reader, check_pixels
 from cbir_ray.slides.slide import Slide
+
+UNREADABLE = {
+    *(".isyntax", ".i2syntax", ".vsi", ".kfb", ".sdpc", ".lif", ".nd2", ".zvi", ".ozx"),
+}
+"""The endings of slide formats that no reader of ours knows."""
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PLAIN_STARTS = (b"\xff\xd8", b"\x89PNG", b"BM", b"GIF8", b"RIFF")
@@ -25,10 +29,10 @@ _JPEG = [
 
 
 def open_slide(path: Path, cache: TileCache | None = None) -> Slide:
-    """Open a slide or a plain image. With no `cache` it has a small one of its own."""
+    """Open a slide or a plain image. Without a `cache`, it gets a small one of its own."""
     path = path.absolute()
     cache = cache or TileCache(_OWN_CACHE_BYTES)
-    return Slide(partial(_file_reader, path), cache, str(path), stamp(path))
+    return Slide(partial(_file_reader, path), cache, str(path), recent_stamp(path))
 
 
 def decode_image(data: bytes) -> Pixels:
@@ -51,6 +55,10 @@ def encode_image(pixels: Pixels, kind: Literal["jpeg", "png"]) -> bytes:
 
 def _file_reader(path: Path) -> Reader:
     with reading(path):
+        if is_zarr(path):
+            from cbir_ray.slides.ome_zarr import OmeZarrReader
+
+            return OmeZarrReader(path)
         if path.is_dir() or is_dicom(path):
             from cbir_ray.slides.dicom import DicomReader
 
@@ -59,44 +67,27 @@ def _file_reader(path: Path) -> Reader:
             start = file.read(4)
     if not start:
         raise DamagedError(f"{path.name} is empty.")
-    if path.suffix.lower() == ".mrxs" or not start.startswith(_PLAIN_STARTS):
+    suffix = path.suffix.lower()
+    if suffix in UNREADABLE:
+        raise UnsupportedError(f"{path.name} is in a format that cannot be read. {HOW_TO_CONVERT}")
+    if suffix == ".mrxs" or not start.startswith(_PLAIN_STARTS):
         import openslide
 
         from cbir_ray.slides.vendor import OpenSlideReader
 
         if openslide.OpenSlide.detect_format(path) not in (None, "aperio", "generic-tiff"):
             return OpenSlideReader(path)
-        if path.suffix.lower() in (".mrxs", ".ndpi", ".scn", ".vms", ".vmu"):
+        if suffix in (".mrxs", ".ndpi", ".scn", ".vms", ".vmu", ".bif"):
             # Read as a plain image or TIFF, these would give their overview with the label.
             raise DamagedError(f"{path.name} is damaged, or of a version that OpenSlide lacks.")
     return _image_reader(path, start, path.name, limits.MAX_IMAGE_PIXELS)
 
 
 def _image_reader(source: Path | bytes, start: bytes, name: str, limit: int) -> Reader:
-    if start in _TIFF_STARTS and (reader := _tiff_reader(source, name, limit)):
-        return reader
+    if start in _TIFF_STARTS:
+        from cbir_ray.slides.tiff_choice import choose_reader
+
+        return choose_reader(source, name, limit)
     from cbir_ray.slides.plain import PlainReader
 
     return PlainReader(source, name, limit)
-
-
-def _tiff_reader(source: Path | bytes, name: str, limit: int) -> Reader | None:
-    """Return None for a photograph that has to be turned, which Pillow does."""
-    from tifffile import TiffFile
-
-    from cbir_ray.slides.tiff import TiffReader
-
-    try:
-        # OME metadata can name other files, which we were not asked to read.
-        tiff = TiffFile(BytesIO(source) if isinstance(source, bytes) else source, _multifile=False)
-        first = tiff.pages.first
-        if not first.is_tiled and first.tags.valueof("Orientation", 1) != 1:
-            tiff.close()
-            return None
-        return TiffReader(tiff, name, limit)
-    except CbirError:
-        raise
-    except NotImplementedError as error:
-        raise UnsupportedError(f"{name} is a kind of TIFF that cannot be read.") from error
-    except Exception as error:  # A broken directory fails in tifffile in many ways.
-        raise DamagedError(f"{name} is damaged or cut short: its TIFF tags are broken.") from error

@@ -3,10 +3,15 @@
 import hashlib
 import re
 import stat
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
+
+from cachetools import LRUCache
 
 from cbir_ray.errors import DamagedError, InvalidError, NotFoundError, UnsupportedError
 
@@ -15,29 +20,83 @@ WHOLE_UP_TO = 64 * 2**20
 """The size up to which a fingerprint covers every byte of a file."""
 
 _SAMPLES, _SAMPLE_BYTES = 32, 32 * 2**10
+_ZARR_METADATA = (".zgroup", ".zattrs", ".zarray", "zarr.json")
+# Some file systems keep times to two seconds, so a second write that soon may leave no trace.
+_CLOCK_STEP_NS = 2 * 10**9
+
+
+class _Remembered(NamedTuple):
+    stamp: str
+    watched: list[Path]
+    """The few files and folders of which one changes whenever the slide does."""
+    states: list[tuple[int, int]]
+
+
+_remembered: LRUCache[Path, _Remembered] = LRUCache(2**14)
+_remembering = threading.Lock()
 
 
 def fingerprint(path: Path) -> str:
     """Identify a slide's content, wherever it lies and whatever it is called.
 
-    Files past 64 MB are known by their size and 32 evenly spaced samples.
+    A file past 64 MB is known by its size and 32 evenly spaced samples, and a Zarr store past
+    that size by the size of every chunk and the content of 32.
     """
     with reading(path):
-        digests = sorted(_digest(file) for file in files_of(path))
+        files = files_of(path)
+        digests = _zarr_digests(path, files) if is_zarr(path) else sorted(map(_digest, files))
     return hashlib.sha256(b"".join(digests)).hexdigest()[:32]
 
 
 def stamp(path: Path) -> str:
     """Return what changes whenever the slide is written to: its size and modification time."""
     with reading(path):
-        found = [file.stat() for file in files_of(path)]
-    if not all(stat.S_ISREG(one.st_mode) for one in found):
-        raise UnsupportedError(f"{path.name} is not an ordinary file.")
+        return _stamp_of(path, files_of(path))
+
+
+def recent_stamp(path: Path) -> str:
+    """Return `stamp(path)` cheaply enough to ask before every tile.
+
+    Finding the files of a DICOM series or a Zarr store means listing folders. That is done again
+    only when the folder, a file of the series, or the store's metadata has changed.
+    """
+    with _remembering:
+        known = _remembered.get(path)
+    with suppress(OSError):
+        if known and _states(known.watched) == known.states:
+            return known.stamp
+    with reading(path):
+        started = time.time_ns()
+        files = files_of(path)
+        watched = files
+        if is_zarr(path):
+            watched = [file for file in files if file.name in _ZARR_METADATA]
+        if path.is_dir() or is_dicom(path):
+            watched = [*watched, *{file.parent for file in watched}]
+        states, found = _states(watched), _stamp_of(path, files)
+    if watched and max(modified for _, modified in states) < started - _CLOCK_STEP_NS:
+        with _remembering:
+            _remembered[path] = _Remembered(found, watched, states)
+    return found
+
+
+def _states(paths: list[Path]) -> list[tuple[int, int]]:
+    return [(one.st_size, one.st_mtime_ns) for one in map(Path.stat, paths)]
+
+
+def _stamp_of(path: Path, files: list[Path]) -> str:
+    found = [file.stat() for file in files]
+    for file, one in zip(files, found, strict=True):
+        if not stat.S_ISREG(one.st_mode):
+            raise UnsupportedError(f"{file.relative_to(path.parent)} is not an ordinary file.")
     return f"{sum(one.st_size for one in found)}-{sum(one.st_mtime_ns for one in found)}"
 
 
 def still_holds(path: Path, now: str, then: str, content: str) -> bool:
-    """Whether a file, whose stamp was `then` and is `now`, has the fingerprint `content`."""
+    """Whether a slide still has the fingerprint `content` that it had at the stamp `then`.
+
+    Its content is read only if its present stamp, `now`, is another.
+    """
     return now == then or _fingerprint_at(path, now) == content
 
 
@@ -48,6 +107,9 @@ def _fingerprint_at(path: Path, stamp: str) -> str:
 
 def files_of(path: Path) -> list[Path]:
     """List the files that make up one slide."""
+    if is_zarr(path):
+        # A link to a folder is listed and not followed, so that the stamp refuses it.
+        return sorted(one for one in path.rglob("*") if one.is_symlink() or not one.is_dir())
     if path.is_dir() or is_dicom(path):
         return _dicom_files(path)
     if path.suffix.lower() == ".mrxs":
@@ -66,12 +128,18 @@ def dicom_slides(folder: Path) -> list[list[Path]]:
 
 
 def visible(folder: Path) -> list[Path]:
-    """List a folder without what operating systems leave in it."""
+    """List a folder, without hidden files and those that operating systems leave behind."""
     litter = ("thumbs.db", "__macosx", "@eadir", "$recycle.bin", "system volume information")
     return sorted(
         path
         for path in folder.iterdir()
         if not path.name.startswith(".") and path.name.lower() not in litter
+    )
+
+
+def is_zarr(path: Path) -> bool:
+    return path.is_dir() and (
+        path.suffix == ".zarr" or any((path / name).is_file() for name in _ZARR_METADATA)
     )
 
 
@@ -121,6 +189,16 @@ def _mirax_files(path: Path) -> list[Path]:
             missing = file.relative_to(path.parent)
             raise DamagedError(f"{path.name} is incomplete: {missing} is missing.")
     return files
+
+
+def _zarr_digests(store: Path, files: list[Path]) -> list[bytes]:
+    sizes = [file.stat().st_size for file in files]
+    step = 1 if sum(sizes) <= WHOLE_UP_TO else -(-len(files) // _SAMPLES)
+    listing = [
+        (str(file.relative_to(store)), size) for file, size in zip(files, sizes, strict=True)
+    ]
+    metadata = [file for file in files if file.name in _ZARR_METADATA]
+    return [ascii(listing).encode(), *map(_digest, metadata + files[::step])]
 
 
 def _digest(path: Path) -> bytes:

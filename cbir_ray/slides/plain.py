@@ -14,10 +14,12 @@ from cbir_ray import limits
 from cbir_ray.arrays import Pixels
 from cbir_ray.errors import CbirError, DamagedError, TooLargeError, UnsupportedError
 from cbir_ray.slides.colour import to_rgb, white_level
-from cbir_ray.slides.reader import Level, Reader, check_pixels, credible_mpp
+from cbir_ray.slides.reader import Level, Reader, check_pixels
+from cbir_ray.slides.scale import credible_mpp
 
-# Naming them keeps Pillow from its other formats, some of which run outside programs.
+# Pillow is limited to these formats, because some of its others run external programs.
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "JPEG2000")
+# The EXIF orientations that swap width and height.
 _TURNED_ON_ITS_SIDE = (5, 6, 7, 8)
 
 # Pillow's own guard would warn about images that are within our limit.
@@ -46,7 +48,8 @@ class PlainReader(Reader):
 
     def tile(self, level: int, column: int, row: int, shrink: int) -> Pixels:
         if self._simple_jpeg:
-            # Pillow takes half as long again, but forgives more and names what it cannot.
+            # simplejpeg is faster. Pillow gets the files that it refuses, because Pillow
+            # tolerates more faults and describes the others better.
             with suppress(OSError, ValueError, KeyError), self._decoding:
                 pixels: Pixels = simplejpeg.decode_jpeg(self._bytes())
                 return pixels

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cbir_ray.slides.cache import TileCache
 from cbir_ray.slides.formats import open_slide
-from cbir_ray.slides.identity import stamp
+from cbir_ray.slides.identity import recent_stamp
 from cbir_ray.slides.slide import Slide
 
 
@@ -22,9 +22,9 @@ class SlidePool:
         self._process = os.getpid()
 
     def open(self, path: Path) -> Slide:
-        """Return the slide as the file now is. It stays readable, and need not be closed."""
+        """Return the slide, opened again if its file has changed. The caller need not close it."""
         path = path.absolute()
-        current = stamp(path)
+        current = recent_stamp(path)
         with self._lock:
             if self._process != os.getpid():
                 # A forked child would share each file's position with its parent.

@@ -1,5 +1,6 @@
 """What each file format has to supply: a pyramid of tiles."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +9,13 @@ from cbir_ray.arrays import Pixels
 from cbir_ray.errors import TooLargeError
 from cbir_ray.models.base import Region
 
-CREDIBLE_MPP = (0.04, 10.0)
-"""From a camera behind a 100× lens to a 1× overview. Default print resolutions give 21 or more."""
+READER_VERSION = 2
+"""Raise it with any fix that changes a slide's pixels, and set `Reader.changed_in` for the slides
+that the fix touches. Those are then encoded again when they are next indexed or checked."""
+
+HOW_TO_CONVERT = (
+    "Convert it to OME-TIFF or OME-Zarr, with the scanner's software, QuPath or bioformats2raw."
+)
 
 
 @dataclass(frozen=True)
@@ -24,8 +30,24 @@ class Level:
 
     @property
     def grid(self) -> tuple[int, int]:
-        """How many tiles there are."""
+        """How many tiles there are, across and down."""
         return -(-self.size[0] // self.tile[0]), -(-self.size[1] // self.tile[1])
+
+    def spread(self, count: int) -> list[tuple[int, int]]:
+        """Return the column and row of up to `count` tiles, evenly from the first to the last."""
+        columns, rows = self.grid
+        indices = sorted({(columns * rows - 1) * n // (count - 1) for n in range(count)})
+        return [(index % columns, index // columns) for index in indices]
+
+
+@dataclass(frozen=True)
+class StagePosition:
+    """Where a scan lies on the glass. Pairs are (across, down), in nanometres."""
+
+    centre: tuple[float, float]
+    """The centre of the image, counted from the centre of the glass."""
+    pixel: tuple[float, float]
+    """The size of a level-0 pixel."""
 
 
 class Reader(ABC):
@@ -35,20 +57,18 @@ class Reader(ABC):
     mpp: float | None = None
     bounds: Region | None = None
     icc_profile: bytes | None = None
+    stage_position: StagePosition | None = None
+    changed_in: int = 1
+    """The last `READER_VERSION` in which this file's pixels changed."""
 
     @abstractmethod
     def tile(self, level: int, column: int, row: int, shrink: int) -> Pixels | None:
         """Decode one tile, or return None if it is damaged."""
 
 
-def credible_mpp(across: float | None, down: float | None = None) -> float | None:
-    """Return the microns per pixel that a file states, unless no microscope would give them."""
-    if not across:
-        return None
-    down = down or across
-    mpp = (across + down) / 2
-    square = abs(across - down) <= 0.1 * mpp
-    return float(mpp) if square and CREDIBLE_MPP[0] <= mpp <= CREDIBLE_MPP[1] else None
+def is_associated_image(name: str) -> bool:
+    """Whether an image's name marks it as a photograph of the glass, which can show the label."""
+    return bool(re.fullmatch(r"(label|macro|overview|thumbnail)( image)?", name.strip().lower()))
 
 
 def check_pixels(what: str, size: tuple[int, int], limit: int) -> None:

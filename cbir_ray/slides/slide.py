@@ -15,11 +15,13 @@ from cbir_ray.slides.colour import srgb_transform
 from cbir_ray.slides.reader import Reader, check_pixels
 from cbir_ray.slides.watch import decoding
 
-# A level this much coarser than asked for is still used: 4.0003 for 4, or 4 for 3.85.
+# A level that is up to this much coarser than a read needs is still used, so that a downsample of
+# 4.0003 serves a read at 4.
 _NEAR = 1.05
-# More source pixels than this are reduced block by block.
+# A read that needs more source pixels than this is reduced block by block, to bound its memory.
 _PIXELS_AT_ONCE = 4608**2
 _BLOCK = 2048
+_TILES_PROBED = 32
 
 
 class _View(NamedTuple):
@@ -46,8 +48,12 @@ class Slide:
         whole = Region.of(0, 0, self.width, self.height)
         self.bounds = (reader.bounds and reader.bounds.clipped_to(whole)) or whole
         """The area that was scanned."""
+        self.stage_position = reader.stage_position
+        """Where the scan lies on the glass. Only Hamamatsu's files state it."""
+        self.changed_in = reader.changed_in
+        """The last reader version in which this file's pixels changed."""
         self.stamp = stamp
-        """The file's stamp when it was opened."""
+        """The file's size and modification time when it was opened."""
         self._open_reader = open_reader
         self._reader: Reader | None = reader
         self._views = _views_of(reader)
@@ -63,13 +69,28 @@ class Slide:
         self.close()
 
     def close(self) -> None:
-        """Let go of the file. Reads under way finish, and a later one opens it for that read."""
+        """Release the file. Reads in progress finish, and each later read opens it again."""
         self._reader = None
 
     @property
     def damaged_tiles(self) -> int:
-        """How many tiles, of those read so far, could not be decoded and were left white."""
+        """How many tiles, of those read so far, could not be decoded.
+
+        A damaged tile is drawn from a finer level. At level 0 there is none, so it is left white.
+        """
         return len(self._damaged)
+
+    def probe_tiles(self) -> None:
+        """Decode a few tiles from the first to the last of each level, to count damaged ones.
+
+        Indexing reads only some levels, and would miss the unwritten end of a copy in progress.
+        """
+        reader = self._reader or self._open_reader()
+        for number, level in enumerate(reader.levels):
+            # A plain image is one large tile, which indexing decodes anyway.
+            if level.grid != (1, 1):
+                for column, row in level.spread(_TILES_PROBED):
+                    self._decode(reader, (number, column, row), level.shrinks[-1])
 
     def read(self, region: Region, size: tuple[int, int] | None = None) -> Pixels:
         """Return a level-0 region at `size` (width, height), white where nothing was scanned."""
@@ -77,12 +98,17 @@ class Slide:
         if min(size) < 1:
             raise InvalidError(f"A region cannot be read at {size[0]} × {size[1]} px.")
         check_pixels("The region", size, limits.MAX_IMAGE_PIXELS)
+        return self._read(self._reader or self._open_reader(), self._views, region, size)
+
+    def _read(
+        self, reader: Reader, views: list[_View], region: Region, size: tuple[int, int]
+    ) -> Pixels:
+        """Read from the first of `views` that is fine enough."""
         wanted = max(1, min(region.width / size[0], region.height / size[1]))
-        view = next(view for view in self._views if view.downsample[0] <= wanted * _NEAR)
+        view = next(view for view in views if view.downsample[0] <= wanted * _NEAR)
         across, down = view.downsample
         x, y = round(region.x / across), round(region.y / down)
         width, height = max(1, round(region.width / across)), max(1, round(region.height / down))
-        reader = self._reader or self._open_reader()
         if width * height <= _PIXELS_AT_ONCE:
             return _resize(self._assemble(reader, view, x, y, width, height), size)
         return _resize(self._reduce(reader, view, (x, y, width, height), size), size)
@@ -131,16 +157,33 @@ class Slide:
         place = (view.level, column, row)
         key = (self._path, (self.stamp, view.shrink, place))
         tile = self._cache.get(key)
-        if tile is None and place not in self._damaged:
-            with decoding(self._path):
-                tile = reader.tile(*place, view.shrink)
-            if tile is None:
-                self._damaged.add(place)
-                return None
-            if self._to_srgb:
+        if tile is None:
+            tile = self._decode(reader, place, view.shrink)
+            if tile is not None and self._to_srgb:
                 tile = self._to_srgb(tile)
-            self._cache.put(key, tile)
+            if tile is None and view.level:
+                tile = self._from_finer_level(reader, view, column, row)
+            if tile is not None:
+                self._cache.put(key, tile)
         return tile
+
+    def _decode(self, reader: Reader, place: tuple[int, int, int], shrink: int) -> Pixels | None:
+        if place in self._damaged:
+            return None
+        with decoding(self._path):
+            tile = reader.tile(*place, shrink)
+        if tile is None:
+            self._damaged.add(place)
+        return tile
+
+    def _from_finer_level(self, reader: Reader, view: _View, column: int, row: int) -> Pixels:
+        """Draw a damaged tile again. Aperio's scanners leave empty tiles in reduced levels."""
+        x, y = column * view.tile[0], row * view.tile[1]
+        size = min(view.tile[0], view.size[0] - x), min(view.tile[1], view.size[1] - y)
+        across, down = view.downsample
+        region = Region.of(x * across, y * down, size[0] * across, size[1] * down)
+        finer = [other for other in self._views if other.level < view.level]
+        return self._read(reader, finer, region, size)
 
 
 def _views_of(reader: Reader) -> list[_View]:

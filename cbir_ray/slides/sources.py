@@ -9,7 +9,8 @@ from typing import TypeAlias
 
 from cbir_ray.errors import CbirError, ForbiddenError, InvalidError, NotFoundError
 from cbir_ray.slides.buckets import Buckets
-from cbir_ray.slides.identity import dicom_slides, files_of, is_dicom, reading, visible
+from cbir_ray.slides.formats import UNREADABLE
+from cbir_ray.slides.identity import dicom_slides, files_of, is_dicom, is_zarr, reading, visible
 from cbir_ray.tables import Row, read_table
 
 Failure: TypeAlias = tuple[Path, CbirError]
@@ -18,9 +19,8 @@ _MANIFESTS = {".csv", ".tsv", ".txt"}
 _PLAIN = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".gif", ".jp2", ".j2k"}
 _TIFF = {".tif", ".tiff", ".btf", ".tf2", ".tf8", ".svs", ".qptiff", ".ptif", ".ptiff"}
 _VENDOR = {".ndpi", ".vms", ".vmu", ".scn", ".mrxs", ".svslide", ".bif", ".czi", ".avs"}
-# Slides that we cannot read are listed too, so that they fail in the open.
-_UNREADABLE = {".isyntax", ".i2syntax", ".vsi", ".kfb", ".sdpc", ".lif", ".nd2", ".zvi", ".heic"}
-_SLIDES = _PLAIN | _TIFF | _VENDOR | _UNREADABLE
+# Formats that we cannot read are listed too, so that they are reported and not passed over.
+_SLIDES = _PLAIN | _TIFF | _VENDOR | UNREADABLE | {".heic"}
 _NOT_GIVEN = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "unknown"}
 
 
@@ -36,7 +36,7 @@ class Source:
     mpp: float | None = None
     tags: dict[str, str] = field(default_factory=dict)
     listed: bool = False
-    """Whether it comes from a manifest, so that having no case or tags is meant."""
+    """Whether it comes from a manifest. If so, an empty case or tag clears the stored one."""
 
 
 def find_sources(
@@ -83,7 +83,7 @@ class _Finder:
         try:
             with reading(path):
                 real = self._resolve(path)
-                if not real.is_dir():
+                if not real.is_dir() or is_zarr(real):
                     yield self._source(path)
                 elif real not in seen:
                     seen.add(real)
@@ -142,14 +142,14 @@ class _Finder:
             if self._roots is not None:
                 for file in files_of(real):
                     self._resolve(file)
-            name = real.name if real.is_dir() else path.stem.removesuffix(".ome")
-        return Source(real, unicodedata.normalize("NFC", name))
+            name = real.name.removesuffix(".zarr") if real.is_dir() else path.stem
+        return Source(real, unicodedata.normalize("NFC", name.removesuffix(".ome")))
 
     def _resolve(self, path: Path) -> Path:
         if "\0" in str(path):
             raise InvalidError("A path cannot hold a null character.")
         real = Path(os.path.realpath(path))
-        # This comes first, so that the answer never tells what exists outside the roots.
+        # Roots are checked before existence, so that an error never reveals what lies outside them.
         if self._roots is not None and not any(map(real.is_relative_to, self._roots)):
             raise ForbiddenError(f"{path} is outside the slide folders that the server was given.")
         path.stat()
@@ -159,7 +159,7 @@ class _Finder:
 
 
 def _parts(slide: Path, entries: list[Path]) -> list[Path]:
-    """List what belongs to a slide of many files, and would pass for slides of its own."""
+    """List a slide's companion files and folders, which would otherwise be taken for slides."""
     if slide.suffix.lower() == ".mrxs":
         return [slide.with_suffix("")]
     if slide.suffix.lower() in (".vms", ".vmu"):

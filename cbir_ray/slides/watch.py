@@ -1,4 +1,4 @@
-"""Which decoder calls are under way in this process, so that one that hangs can be named."""
+"""Records the decoder calls in progress, so that a watchdog can name the slide that hangs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

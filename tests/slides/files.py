@@ -5,13 +5,16 @@ import struct
 import cv2
 import numpy as np
 import tifffile
+from imagecodecs import jpeg2k_encode
+from PIL import Image
 from pydicom import Dataset, FileMetaDataset
 from pydicom.encaps import encapsulate
 from pydicom.uid import JPEGBaseline8Bit, VLWholeSlideMicroscopyImageStorage, generate_uid
 
-from cbir_ray.slides import encode_image
+from cbir_ray.slides import encode_image, open_slide
 
 LABEL = np.full((700, 700, 3), (0, 255, 0), np.uint8)
+APERIO = "Aperio Image Library v12\nslide|MPP = 0.5"
 PINK, PURPLE = (230, 150, 190), (90, 40, 130)
 
 
@@ -32,6 +35,80 @@ def reduced(pixels, factor):
 def difference(one, other):
     assert one.shape == other.shape
     return np.abs(one.astype(int) - other).mean()
+
+
+def whole(path):
+    with open_slide(path) as slide:
+        return slide.read(slide.bounds)
+
+
+def ycbcr(pixels):
+    return np.asarray(Image.fromarray(pixels).convert("YCbCr"))
+
+
+def jpeg_2000_422(pixels):
+    """A codestream of YCbCr at 4:2:2, as Aperio's scanners write and imagecodecs cannot.
+
+    With one resolution, each component is one packet, so three grey images can be joined.
+    """
+    luma, blue, red = ycbcr(pixels).transpose(2, 0, 1)
+    options = {"codecformat": "j2k", "resolutions": 1, "reversible": True}
+    streams = [
+        jpeg2k_encode(plane.copy(), **options) for plane in (luma, blue[:, ::2], red[:, ::2])
+    ]
+    packets = b"".join(one[one.index(b"\xff\x90") + 14 : -2] for one in streams)
+    first = streams[0]
+    size = (
+        first[:4] + struct.pack(">H", 47) + first[6:40] + bytes([0, 3, 7, 1, 1, 7, 2, 1, 7, 2, 1])
+    )
+    tile_part = struct.pack(">HHHIBBH", 0xFF90, 10, 0, 14 + len(packets), 0, 1, 0xFF93)
+    return size + first[45 : first.index(b"\xff\x90")] + tile_part + packets + b"\xff\xd9"
+
+
+def tiles_of(pixels, encode):
+    height, width = pixels.shape[:2]
+    padded = np.pad(pixels, ((0, 127), (0, 127), (0, 0)), "edge")
+    corners = [(y, x) for y in range(0, height, 128) for x in range(0, width, 128)]
+    return [encode(padded[y : y + 128, x : x + 128].copy()) for y, x in corners]
+
+
+def write_tiles(path, pixels, encode, compression, photometric, description=APERIO):
+    """A TIFF of tiles as `encode` makes them, under whatever tags the caller chooses."""
+    options = {"shape": pixels.shape, "dtype": "u1", "tile": (128, 128), "metadata": None}
+    tiles = iter(tiles_of(pixels, encode))
+    tifffile.imwrite(path, tiles, compression="zlib", description=description, **options)
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        tiff.pages[0].tags["Compression"].overwrite(compression)
+        tiff.pages[0].tags["PhotometricInterpretation"].overwrite(photometric)
+    return path
+
+
+def empty_tile(path, index, page=0):
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        tag = tiff.pages[page].tags["TileByteCounts"]
+        tag.overwrite([0 if number == index else size for number, size in enumerate(tag.value)])
+
+
+def write_ndpi(path, pixels, offset_nm):
+    """A Hamamatsu file at 0.5 µm/px, whose centre lies `offset_nm` from that of the glass."""
+    jpeg = encode_image(pixels, "jpeg")
+    height, width = pixels.shape[:2]
+    resolution, start = 12, 20
+    short, long, rational, signed, real = 3, 4, 5, 9, 11
+    tags = [
+        *[(256, long, width), (257, long, height), (273, long, start), (279, long, len(jpeg))],
+        *[(282, rational, resolution), (283, rational, resolution), (296, short, 3)],
+        *[(65420, long, 1), (65421, real, 20.0), (65422, signed, offset_nm[0])],
+        *[(65423, signed, offset_nm[1]), (65424, signed, 0)],
+    ]
+    entries = b"".join(
+        struct.pack("<HHIf" if kind == real else "<HHIi", tag, kind, 1, value)
+        for tag, kind, value in tags
+    )
+    # Offsets have 64 bits, and the upper half of each value follows the directory.
+    directory = struct.pack("<H", len(tags)) + entries + bytes(8 + 4 * len(tags))
+    path.write_bytes(b"II*\0" + struct.pack("<QII", start + len(jpeg), 20000, 1) + jpeg + directory)
+    return path
 
 
 def write_svs(path, pixels, mpp="0.5", factors=(4,), compression="jpeg", **options):
@@ -111,19 +188,14 @@ def write_dicom(folder, pixels, name="slide"):
     series = generate_uid()
     images = [("VOLUME", pixels, 1), ("VOLUME", reduced(pixels, 2), 2), ("LABEL", LABEL, 1)]
     for number, (kind, image, factor) in enumerate(images):
-        dataset = _dicom_instance(series, kind, image, 0.0005 * factor)
+        dataset = dicom_instance(series, kind, image, 0.0005 * factor)
         dataset.save_as(folder / f"{name}{number}.dcm", enforce_file_format=True)
     return folder
 
 
-def _dicom_instance(series, kind, image, spacing):
+def dicom_instance(series, kind, image, spacing, encode=lambda tile: encode_image(tile, "jpeg")):
     height, width = image.shape[:2]
-    padded = np.pad(image, ((0, 127), (0, 127), (0, 0)), "edge")
-    frames = [
-        encode_image(padded[y : y + 128, x : x + 128], "jpeg")
-        for y in range(0, height, 128)
-        for x in range(0, width, 128)
-    ]
+    frames = tiles_of(image, encode)
     measures = _dataset(PixelSpacing=[spacing, spacing], SliceThickness=0.001)
     dataset = _dataset(
         SOPClassUID=VLWholeSlideMicroscopyImageStorage,

@@ -8,14 +8,19 @@ import tifffile
 from cbir_ray.errors import DamagedError, UnsupportedError
 from cbir_ray.models.base import Region
 from cbir_ray.slides import TileCache, encode_image, open_slide
-from tests.slides.files import LABEL, difference, reduced, spoil_tile, tissue, write_svs
+from tests.slides.files import (
+    APERIO,
+    LABEL,
+    difference,
+    empty_tile,
+    reduced,
+    spoil_tile,
+    tissue,
+    whole,
+    write_svs,
+)
 
 PIXELS = tissue()
-
-
-def whole(path):
-    with open_slide(path) as slide:
-        return slide.read(slide.bounds)
 
 
 def by_openslide(path):
@@ -37,11 +42,6 @@ def test_svs_gives_openslides_pixels(tmp_path, options):
     assert np.array_equal(whole(path), by_openslide(path))
 
 
-def test_aperios_ycbcr_jpeg_2000_gives_openslides_pixels(tmp_path):
-    path = write_svs(tmp_path / "a.svs", PIXELS, compression=33003, compressionargs={"mct": False})
-    assert difference(whole(path), by_openslide(path)) < 1
-
-
 @pytest.mark.parametrize(
     ("name", "mpp", "tolerance"),
     [
@@ -60,7 +60,15 @@ def test_real_files_give_the_svss_pixels(real_data, name, mpp, tolerance):
 
 @pytest.mark.parametrize(
     ("stated", "mpp"),
-    [("0.2498", 0.2498), ("0,5", 0.5), ("1000", None), ("0.005", None), ("", None)],
+    [
+        ("0.2498", 0.2498),
+        ("0,5", 0.5),
+        ("2.5e-01", 0.25),
+        (".25", 0.25),
+        ("1000", None),
+        ("0.005", None),
+        ("", None),
+    ],
 )
 def test_only_a_credible_scale_counts(tmp_path, stated, mpp):
     assert open_slide(write_svs(tmp_path / "a.svs", PIXELS, stated)).mpp == mpp
@@ -74,6 +82,10 @@ def test_only_a_credible_scale_counts(tmp_path, stated, mpp):
         ({"resolution": (10, 10), "resolutionunit": "centimeter"}, None),
         ({"resolution": (40000, 10000), "resolutionunit": "centimeter"}, None),
         ({"resolution": (2, 2), "imagej": True, "metadata": {"unit": "micron"}}, 0.5),
+        ({"resolution": (2, 2), "imagej": True, "metadata": {"unit": "micrometer"}}, 0.5),
+        ({"resolution": (2000, 2000), "imagej": True, "metadata": {"unit": "Millimetres"}}, 0.5),
+        ({"resolution": (2, 2), "imagej": True, "metadata": {"unit": "pixel"}}, None),
+        ({"description": "Aperio Image Library\n|MPP=0.25|AppMag=40", "metadata": None}, 0.25),
         ({"ome": True, "metadata": {"PhysicalSizeX": 250, "PhysicalSizeXUnit": "nm"}}, 0.25),
         ({}, None),
     ],
@@ -144,9 +156,7 @@ def test_a_corrupt_tile_is_skipped_and_counted_once(tmp_path, compression):
 
 def test_a_tile_of_no_length_is_skipped_and_counted(tmp_path):
     path = write_svs(tmp_path / "a.svs", PIXELS)
-    with tifffile.TiffFile(path, mode="r+") as tiff:
-        tag = tiff.pages[0].tags["TileByteCounts"]
-        tag.overwrite((0, *tag.value[1:]))
+    empty_tile(path, 0)
     slide = open_slide(path)
     pixels = slide.read(slide.bounds)
     assert (pixels[:128, :128] == 255).all()
@@ -179,3 +189,57 @@ def test_one_level_100_000_px_wide_is_reduced_in_bounded_memory(tmp_path, tiled)
     assert (overview[:40] == 0).all()
     assert (overview[40:] == 255).all()
     assert peak < 50e6
+
+
+@pytest.mark.parametrize(("has_thumbnail", "subfiletype"), [(True, 1), (False, 0), (False, 1)])
+def test_an_svs_has_all_of_openslides_levels(tmp_path, has_thumbnail, subfiletype):
+    path, options = tmp_path / "a.svs", {"description": APERIO, "metadata": None}
+    marked = {factor: np.full_like(reduced(PIXELS, factor), 10 * factor) for factor in (2, 4, 8)}
+    with tifffile.TiffWriter(path) as tiff:
+        tiff.write(PIXELS, tile=(128, 128), **options)
+        if has_thumbnail:
+            tiff.write(reduced(PIXELS, 16), **options)
+        for level in marked.values():
+            tiff.write(level, tile=(128, 128), subfiletype=subfiletype, **options)
+    slide = open_slide(path)
+    assert openslide.OpenSlide(path).level_downsamples == (1, *marked)
+    for level in marked.values():
+        assert np.array_equal(slide.read(slide.bounds, level.shape[1::-1]), level)
+
+
+@pytest.mark.parametrize("spoil", [empty_tile, spoil_tile])
+def test_a_damaged_tile_of_a_reduced_level_is_drawn_from_a_finer_one(tmp_path, spoil):
+    pixels = tissue(1100, 1100)
+    path = write_svs(tmp_path / "a.svs", pixels, factors=(2, 4))
+    sound = open_slide(path)
+    expected = [sound.read(sound.bounds, (side, side)) for side in (275, 110)]
+    spoil(path, 0, page=2)
+    spoil(path, 0, page=3)
+    slide = open_slide(path)
+    for view in expected:
+        assert difference(slide.read(slide.bounds, view.shape[:2]), view) < 2
+    assert slide.damaged_tiles == 2
+
+
+def test_one_empty_edge_tile_makes_an_svs_levels_whole_edge_suspect(tmp_path):
+    pixels = tissue(600, 600)
+    level = reduced(pixels, 2)
+    wrong = level.copy()
+    wrong[256:] = wrong[:, 256:] = 0
+    options = {"tile": (128, 128), "compression": "zlib", "description": APERIO, "metadata": None}
+    with tifffile.TiffWriter(tmp_path / "a.svs") as tiff:
+        tiff.write(pixels, **options)
+        tiff.write(wrong, **options)
+    empty_tile(tmp_path / "a.svs", 2, page=1)
+    slide = open_slide(tmp_path / "a.svs")
+    assert np.array_equal(slide.read(slide.bounds, (300, 300)), level)
+
+
+def test_probing_finds_damage_on_a_level_that_was_not_read(tmp_path):
+    path = write_svs(tmp_path / "a.svs", PIXELS)
+    spoil_tile(path, 19)
+    slide = open_slide(path)
+    slide.read(slide.bounds, (160, 128))
+    assert slide.damaged_tiles == 0
+    slide.probe_tiles()
+    assert slide.damaged_tiles == 1
