@@ -5,17 +5,17 @@ import re
 import unicodedata
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath, PureWindowsPath
 
-from cbir_ray.annotations import imagescope, qupath, spreadsheet
+from cbir_ray.annotations import imagescope, ndpa, qupath, spreadsheet
+from cbir_ray.annotations.parsing import Format, parse, unpack
 from cbir_ray.annotations.shapes import Annotation
 from cbir_ray.catalog.records import SlideRecord
-from cbir_ray.errors import InvalidError, NotFoundError, UnsupportedError
+from cbir_ray.errors import InvalidError, NotFoundError
 from cbir_ray.models.annotations import ShapeFormat
 from cbir_ray.models.files import File
-from cbir_ray.tables import read_text
 
 _MEDIA_TYPES = {"geojson": "application/geo+json", "xml": "application/xml", "csv": "text/csv"}
 _UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^[.=+@-]')
@@ -28,36 +28,26 @@ def read_annotations(
     slide: str | None = None,
     otherwise: str | None = None,
 ) -> list[Annotation]:
-    """Read a file into shapes that each name a slide of `slides`, counted as OpenSlide counts.
+    """Read a file into shapes that each name a slide of `slides`, in its level-0 pixels.
 
     The slide is the one in a table's row, else `slide`, else the one that the file is named after,
     else the one that the file was written for, else `otherwise`.
     """
-    name = PureWindowsPath(name).name
-    text = read_text(data, name)
-    start = text.lstrip()[:1]
-    if not start:
-        raise InvalidError(f"{name} is empty.")
-    is_geojson = start in ("{", "[") and not name.lower().endswith((".csv", ".tsv"))
-    is_table = start != "<" and not is_geojson
-    if is_table and name.lower().endswith(("json", ".xml")):
-        raise UnsupportedError(f"{name} is neither QuPath GeoJSON nor ImageScope XML.")
-    if is_table:
-        shapes = spreadsheet.read(data, name)
-    else:
-        shapes = (qupath if is_geojson else imagescope).read(text, name)
+    name, data = unpack(PureWindowsPath(name).name, data)
+    kind, shapes = parse(name, data)
     chosen = slide or _named_after(name, slides)
     is_mixed = len({shape.slide for shape in shapes} - {None}) > 1
     owners = [
-        shape.slide if shape.slide and (is_table or is_mixed) else chosen or shape.slide
+        shape.slide if shape.slide and (kind == "table" or is_mixed) else chosen or shape.slide
         for shape in shapes
     ]
     # Shapes that were added to one of our files belong to the same slide as the rest.
     known = set(owners) - {None} or {otherwise}
     rest = known.pop() if len(known) == 1 else None
     records = {owner: _find(owner or rest, name, slides) for owner in set(owners)}
+    placers = {owner: _placer(kind, record, name) for owner, record in records.items()}
     return [
-        _placed(shape, records[owner], is_geojson)
+        replace(placers[owner](shape), slide=records[owner].id)
         for shape, owner in zip(shapes, owners, strict=True)
     ]
 
@@ -117,7 +107,7 @@ def _named_after(name: str, slides: Mapping[str, SlideRecord]) -> str | None:
     """The slide in a name like `k7.xml`, `k7.svs - 20x.geojson` or `hits.k7.geojson`."""
     stem = PurePath(name).stem
     cuts = [match.span() for match in re.finditer(r"\.| - ", stem)]
-    # S12.3 is another slide than S12, and than 3.
+    # A dot between digits is part of an id: a file for S12.3 belongs neither to S12 nor to 3.
     parts = {stem, *(stem[:start] for start, _ in cuts if not re.match(r"\.\d", stem[start:]))}
     parts |= {stem[end:] for start, end in cuts if not stem[:start][-1:].isdigit()}
     for part in sorted(parts, key=lambda part: (-len(part), not stem.endswith(part))):
@@ -155,6 +145,9 @@ def _find(owner: str | None, source: str, slides: Mapping[str, SlideRecord]) -> 
     raise NotFoundError(f"{source} belongs to the slide {owner!r}, which is not in the library.")
 
 
-def _placed(shape: Annotation, slide: SlideRecord, from_bounds: bool) -> Annotation:
-    shape = replace(shape, slide=slide.id)
-    return shape.moved(slide.bounds.x, slide.bounds.y) if from_bounds else shape
+def _placer(kind: Format, slide: SlideRecord, source: str) -> Callable[[Annotation], Annotation]:
+    """Return what converts a format's coordinates to level-0 pixels from the slide's origin."""
+    if kind == "ndpa":
+        return ndpa.to_pixels(slide, source)
+    corner = (slide.bounds.x, slide.bounds.y) if kind == "qupath" else (0, 0)
+    return lambda shape: shape.moved(*corner)

@@ -3,41 +3,34 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import fromstring
 
 from cbir_ray.annotations.colours import Colour, colours_of
 from cbir_ray.annotations.shapes import (
     Annotation,
+    coordinate,
     corners,
+    ellipse,
     path_lengths,
     plain_number,
     ring_area,
     vertices_of,
 )
 from cbir_ray.arrays import Doubles
-from cbir_ray.errors import DamagedError, UnsupportedError
+from cbir_ray.errors import DamagedError
 
 UNLABELLED_LAYER = "unlabelled"
 
 _PEN, _RECTANGLE, _ELLIPSE, _ARROW, _RULER = "0", "1", "2", "3", "4"
+_ANALYSIS_LAYER = "3"
 _DEFAULT_LAYER_NAME = re.compile(r"(layer \d+)?", re.IGNORECASE)
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def read(text: str, source: str) -> list[Annotation]:
-    """Read every region. Its label is its layer's name, or its own text in an unnamed layer."""
-    try:
-        root = fromstring(text.lstrip())
-    except DefusedXmlException:
-        raise UnsupportedError(f"{source} declares XML entities, which are refused.") from None
-    except (ParseError, ValueError) as error:
-        raise DamagedError(f"{source} is not valid XML: {error}.") from None
-    if root.tag != "Annotations":
-        raise UnsupportedError(f"{source} is not ImageScope XML: it starts with <{root.tag[:40]}>.")
+def read(root: Element, source: str) -> list[Annotation]:
+    """Read every region of an `<Annotations>` element."""
     layers = root.findall("Annotation")
     # Layers that were added in ImageScope belong to the slide that the file was written for.
     slide = next(filter(None, (_attributes(layer).get("slide") for layer in layers)), None)
@@ -66,13 +59,30 @@ def _attributes(element: Element) -> dict[str, str]:
     return {name: value for name, value in pairs if name and value}
 
 
+def _attribute_class(element: Element) -> str | None:
+    """Return the class that the first attribute of a layer or a region gives, if any.
+
+    People type it as the attribute's value (as in the BACH data set), or as its name with no
+    value (as in MoNuSAC). Numbers are measurements, which ImageScope's algorithms put there too.
+    """
+    attribute = element.find("Attributes/Attribute")
+    if attribute is None or (
+        element.get("Type") == _ANALYSIS_LAYER and element.tag == "Annotation"
+    ):
+        return None
+    name, value = (attribute.get(key, "").strip() for key in ("Name", "Value"))
+    text = value or ("" if name == "Description" else name)
+    return text if name not in ("slide", "score") and re.search(r"[^\W\d_]", text) else None
+
+
 def _read_layer(layer: Element, source: str) -> list[Annotation]:
     title = layer.get("Name", "").strip()
+    layer_class = _attribute_class(layer) if _DEFAULT_LAYER_NAME.fullmatch(title) else None
     shapes: list[Annotation] = []
     holes: list[Doubles] = []
     for number, region in enumerate(layer.iterfind("Regions/Region"), 1):
         try:
-            shape = _read_region(region, title)
+            shape = _read_region(region, title, layer_class)
         except ValueError as error:
             raise DamagedError(
                 f"Region {number} of the layer {title!r} in {source} cannot be read: {error}."
@@ -85,7 +95,10 @@ def _read_layer(layer: Element, source: str) -> list[Annotation]:
 
 
 def _holes_of(shape: Annotation, holes: list[Doubles]) -> tuple[Doubles, ...]:
-    """The negative pen's regions that cut into a shape. An island within one stays whole."""
+    """Return the negative pen's regions that cut into a shape.
+
+    A shape that lies wholly inside a negative region is an island in that hole, and is not cut.
+    """
     if shape.kind != "outline":
         return ()
     low, high = shape.vertices.min(axis=0), shape.vertices.max(axis=0)
@@ -93,18 +106,17 @@ def _holes_of(shape: Annotation, holes: list[Doubles]) -> tuple[Doubles, ...]:
     return tuple(hole for hole in near if shape.contains(hole).any())
 
 
-def _read_region(region: Element, layer: str) -> Annotation | None:
-    # ImageScope follows Windows in writing decimal commas.
+def _read_region(region: Element, layer: str, layer_class: str | None) -> Annotation | None:
     pairs = [
-        [float(vertex.get(axis, "nan").replace(",", ".")) for axis in "XY"]
-        for vertex in region.iterfind("Vertices/*")
+        [coordinate(vertex.get(axis)) for axis in "XY"] for vertex in region.iterfind("Vertices/*")
     ]
     if not pairs:
         return None
     notes = _attributes(region)
     text = region.get("Text", "").strip() or None
-    label = text if _DEFAULT_LAYER_NAME.fullmatch(layer) else layer
-    score = float(notes.pop("score", "nan").replace(",", "."))
+    is_unnamed = _DEFAULT_LAYER_NAME.fullmatch(layer)
+    label = (layer_class or _attribute_class(region) or text) if is_unnamed else layer
+    score = coordinate(notes.pop("score", None))
     return replace(
         _shape(region.get("Type", _PEN), vertices_of(pairs)),
         label=None if label == UNLABELLED_LAYER else label,
@@ -116,14 +128,12 @@ def _read_region(region: Element, layer: str) -> Annotation | None:
 
 def _shape(tool: str, vertices: Doubles) -> Annotation:
     low, size = vertices.min(axis=0), np.ptp(vertices, axis=0)
-    if tool == _ARROW or not size.any():  # an arrow's head comes first
+    if tool == _ARROW or not size.any():  # An arrow's first vertex is its head.
         return Annotation("point", vertices[:1])
     if tool == _RECTANGLE:
         return Annotation("outline", corners(*low, *size) if len(vertices) == 2 else vertices)
     if tool == _ELLIPSE:
-        turns = np.linspace(0, 2 * np.pi, 64, endpoint=False)
-        circle = np.column_stack([np.cos(turns), np.sin(turns)])
-        return Annotation("outline", low + size * (1 + circle) / 2)
+        return Annotation("outline", ellipse(*low, *size))
     return Annotation("line" if tool == _RULER or _is_stroke(vertices) else "outline", vertices)
 
 

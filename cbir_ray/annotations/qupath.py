@@ -93,8 +93,11 @@ def _opened(ring: Doubles) -> Doubles:
 def _class_name(classification: Any) -> str | None:
     if not isinstance(classification, dict):
         return _text(classification)
-    # A derived class, such as "Tumor: Positive", is saved as a list of names.
-    return _text(classification.get("name") or ": ".join(classification.get("names") or ()))
+    # A derived class, such as "Tumor: Positive", is saved as a list of names. QuPath 0.3 saved its
+    # last name, with the rest nested in it as a parent class.
+    name = _text(classification.get("name") or ": ".join(classification.get("names") or ()))
+    parent = _class_name(classification.get("parentClass"))
+    return f"{parent}: {name}" if parent and name and not name.startswith(f"{parent}:") else name
 
 
 def _score(measurements: Any) -> float | None:

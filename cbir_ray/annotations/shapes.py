@@ -12,6 +12,7 @@ from cbir_ray.models.base import Region
 
 Kind = Literal["point", "line", "outline"]
 
+# No slide is this many pixels wide.
 _FAR = 2.0**29
 
 
@@ -77,6 +78,18 @@ def vertices_of(coordinates: ArrayLike) -> Doubles:
 def corners(x: float, y: float, width: float, height: float) -> Doubles:
     """The vertices of a rectangle, clockwise from its top left."""
     return vertices_of([(x, y), (x + width, y), (x + width, y + height), (x, y + height)])
+
+
+def ellipse(x: float, y: float, width: float, height: float) -> Doubles:
+    """The vertices of the ellipse that fills a rectangle."""
+    turns = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+    circle = np.column_stack([np.cos(turns), np.sin(turns)])
+    return vertices_of(np.array([x, y]) + np.array([width, height]) * (1 + circle) / 2)
+
+
+def coordinate(text: str | None) -> float:
+    """Read a number from XML. Windows programs write a decimal comma in some countries."""
+    return float((text or "nan").replace(",", "."))
 
 
 def ring_area(ring: Doubles) -> float:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cbir_ray.annotations import imagescope
+from cbir_ray.annotations.parsing import parse
 from cbir_ray.errors import InvalidError, UnsupportedError
 
 
@@ -19,8 +19,12 @@ def document(*regions, layer="Fibroadenoma"):
     return f"<Annotations>{inner}</Annotations>"
 
 
+def read_text(text):
+    return parse("a.xml", text.encode())[1]
+
+
 def read(*regions, **options):
-    return imagescope.read(document(*regions, **options), "a.xml")
+    return read_text(document(*regions, **options))
 
 
 def square(low, high):
@@ -28,7 +32,7 @@ def square(low, high):
 
 
 def test_a_real_export_gives_its_layers_outlines(real_data):
-    shapes = imagescope.read((real_data / "annotations/imagescope_layers.xml").read_text(), "")
+    shapes = read_text((real_data / "annotations/imagescope_layers.xml").read_text())
     assert Counter(shape.kind for shape in shapes) == {"outline": 5}
     assert shapes[0].label == "normal duct"
     assert shapes[0].area == pytest.approx(11182, rel=0.01)  # as ImageScope measured it
@@ -71,6 +75,26 @@ def test_in_an_unnamed_layer_the_text_is_the_label():
     assert shape.label == "Mitosis"
 
 
+@pytest.mark.parametrize(
+    ("layer", "of_layer", "of_region", "label"),
+    [
+        ("", 'Name="Epithelial" Value=""', "", "Epithelial"),
+        ("Layer 1", 'Name="Description" Value="Tumour"', "", "Tumour"),
+        ("", 'Name="Description" Value=""', 'Name="1" Value="Benign"', "Benign"),
+        ("", 'Name="Description" Value=""', 'Name="1" Value="0.25"', None),
+        ("Stroma", 'Name="Description" Value="by AB"', 'Name="1" Value="unsure"', "Stroma"),
+    ],
+)
+def test_in_an_unnamed_layer_an_attribute_is_the_label(layer, of_layer, of_region, label):
+    def attributes(text):
+        return f"<Attributes><Attribute {text}/></Attributes>"
+
+    text = document(region(0, *square(0, 9)), layer=layer)
+    text = text.replace("<Regions>", attributes(of_layer) + "<Regions>")
+    (shape,) = read_text(text.replace("<Vertices>", attributes(of_region) + "<Vertices>"))
+    assert shape.label == label
+
+
 def test_decimal_commas_are_read():
     assert read(region(0, ("10,5", "20,25")))[0].vertices.tolist() == [[10.5, 20.25]]
 
@@ -78,12 +102,12 @@ def test_decimal_commas_are_read():
 def test_entities_are_never_expanded():
     text = '<!DOCTYPE a [<!ENTITY word "secret">]>' + document(layer="&word;")
     with pytest.raises(UnsupportedError, match="entities"):
-        imagescope.read(text, "a.xml")
+        read_text(text)
 
 
 def test_other_xml_is_named_as_such():
-    with pytest.raises(UnsupportedError, match="ASAP_Annotations"):
-        imagescope.read("<ASAP_Annotations/>", "a.xml")
+    with pytest.raises(UnsupportedError, match="<svg>"):
+        read_text("<svg/>")
 
 
 @settings(max_examples=100)
@@ -91,7 +115,7 @@ def test_other_xml_is_named_as_such():
 def test_a_damaged_file_gives_shapes_or_a_message(start, length, inserted):
     whole = document(region(0, *square(0, 50)), region(2, (1, 2), (30, 40)), region(3, (1, 2)))
     try:
-        shapes = imagescope.read(whole[:start] + inserted + whole[start + length :], "a.xml")
+        shapes = read_text(whole[:start] + inserted + whole[start + length :])
     except InvalidError:
         return
     assert all(shape.region.width >= 1 for shape in shapes)

@@ -88,3 +88,13 @@ def test_any_json_gives_shapes_or_a_message(document):
     except DamagedError:
         return
     assert all(shape.region.width >= 1 for shape in shapes)
+
+
+def test_derived_classes_of_qupath_0_3_stay_apart():
+    def positive(parent):
+        return feature(classification={"name": "Positive", "parentClass": parent})
+
+    nested = {"name": "CD3", "parentClass": {"name": "Stroma"}}
+    shapes = read([positive({"name": "Tumor"}), positive(nested), positive({"colorRGB": -1})])
+    labels = ["Tumor: Positive", "Stroma: CD3: Positive", "Positive"]
+    assert [shape.label for shape in shapes] == labels
