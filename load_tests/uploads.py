@@ -13,7 +13,7 @@ import numpy as np
 
 from cbir_ray import Library
 from cbir_ray.evaluation.suite import Suite
-from cbir_ray.search.mean_shift import same_place
+from cbir_ray.search.places import same_place
 from cbir_ray.slides import decode_image, encode_image, find_sources, open_slide
 
 

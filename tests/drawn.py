@@ -5,7 +5,7 @@ import csv
 import numpy as np
 
 from cbir_ray.demo.drawings import kidney
-from cbir_ray.search.mean_shift import same_place
+from cbir_ray.search.places import same_place
 from cbir_ray.slides import encode_image
 
 CASES = {"k0": "a", "k1": "a", "k2": "b", "k3": ""}

@@ -4,7 +4,7 @@ Each has learned its own whitening, so places travel as descriptions, in the enc
 and the asker scores them again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -39,6 +39,7 @@ class PeerHit(NamedTuple):
     place: Place
     slide: str
     case: str | None
+    tags: Mapping[str, str]
     description: Description
     score: float = 0
 

@@ -1,11 +1,12 @@
 """What any kind of search gives back, and what a session keeps of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.scope import Scope
-from cbir_ray.catalog.records import LabelRecord, Place, Snapshot
+from cbir_ray.catalog.records import LabelRecord, Place, SlideRecord, Snapshot
+from cbir_ray.models.base import Region
 from cbir_ray.models.hits import Hit, Missing
 
 
@@ -13,13 +14,23 @@ class Ranked(NamedTuple):
     place: Place
     slide: str
     case: str | None
+    tags: Mapping[str, str]
     score: float
     surprise: float | None = None
+
+    @classmethod
+    def on(
+        cls, slide: SlideRecord, region: Region, score: float, surprise: float | None = None
+    ) -> "Ranked":
+        """A scored region of one of this library's slides."""
+        return cls(Place(slide.key, region), slide.id, slide.case, slide.tags, score, surprise)
 
     def hit(self) -> Hit:
         return Hit(
             id=self.place.id,
             slide=self.slide,
+            case=self.case,
+            tags=dict(self.tags),
             region=self.place.region,
             score=round(self.score, 4),
             surprise=None if self.surprise is None else round(self.surprise, 1),

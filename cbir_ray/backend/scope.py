@@ -7,9 +7,12 @@ from typing import Self
 import numpy as np
 
 from cbir_ray.arrays import Boxes
+from cbir_ray.backend.caps import NO_CAPS, Caps
+from cbir_ray.backend.filters import Unmatched, passing
 from cbir_ray.catalog.records import Place, SlideRecord, Snapshot
 from cbir_ray.errors import InvalidError
-from cbir_ray.models.search import Query, Within
+from cbir_ray.models.filters import Within
+from cbir_ray.models.search import Query
 
 
 @dataclass(frozen=True)
@@ -20,13 +23,14 @@ class Scope:
     without: frozenset[str] = frozenset()
     taken: Mapping[str, Boxes] = field(default_factory=dict)
     """For each slide, places that may not be hits: the query's own, and those with a label."""
-    per_slide: int | None = None
-    per_case: int | None = None
+    caps: Caps = NO_CAPS
     within: Within = field(default_factory=dict)
     """The filter behind `only`, by name, for peers. It stays in this process."""
+    unmatched: Unmatched = field(default_factory=Unmatched)
+    """The values in `within` that no slide here has. These stay in this process too."""
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"within": {}}
+        return vars(self) | {"within": {}, "unmatched": Unmatched()}
 
     def allows(self, key: str) -> bool:
         return key not in self.without and (self.only is None or key in self.only)
@@ -43,46 +47,38 @@ class Scope:
 
 
 def scope_of(
-    snapshot: Snapshot, query: Query, examples: Sequence[Place], within: Within, *, strict: bool
+    snapshot: Snapshot, query: Query, examples: Sequence[Place], within: Within, stored: Within
 ) -> Scope:
-    """The scope of a query whose examples on slides are at these places."""
+    """The scope of a query whose examples on slides are at these places.
+
+    `stored` is the filter that the session was made with, and is empty while it is being made.
+    """
     slides = [snapshot.by_key[place.key] for place in examples if place.key in snapshot.by_key]
     without: Iterable[SlideRecord] = slides if query.exclude == "slide" else ()
     if query.exclude == "case":
-        without = [slide for case in cases_of(slides) for slide in snapshot.by_case[case]]
-    scope = Scope(
-        only=keys_within(snapshot, within, strict=strict),
+        without = [slide for case in _cases_of(slides) for slide in snapshot.by_case[case]]
+    scope = replace(
+        filtered(snapshot, within, stored),
         without=frozenset(slide.key for slide in without),
-        per_slide=query.per_slide,
-        per_case=query.per_case,
-        within=within,
+        caps=Caps(query.per_slide, query.per_case),
     )
     return scope.skipping(examples) if query.exclude == "region" else scope
 
 
-def cases_of(slides: Sequence[SlideRecord]) -> set[str]:
+def _cases_of(slides: Sequence[SlideRecord]) -> set[str]:
     for slide in slides:
         if slide.case is None:
             raise InvalidError(
                 f"The slide {slide.id!r} has no case, so its case cannot be excluded: give it one "
-                "in a manifest, or exclude the slide."
+                "in a manifest or with `cbir-ray slides tag`, or exclude the slide."
             )
     return {slide.case for slide in slides if slide.case}
 
 
-def keys_within(snapshot: Snapshot, within: Within, *, strict: bool) -> frozenset[str] | None:
-    """The slides that pass a filter. If `strict`, naming an unknown slide or tag is an error."""
+def filtered(snapshot: Snapshot, within: Within, stored: Within) -> Scope:
+    """The scope of the slides that pass a filter."""
     if not within:
-        return None
+        return Scope()
     slides = list(snapshot.slides.values())
-    for name, values in within.items():
-        tag, allowed = name.lower(), set(values)
-        if strict and tag == "slide":
-            for value in values:
-                snapshot.slide(value)
-        elif strict and tag != "case" and not any(tag in s.tags for s in snapshot.slides.values()):
-            raise InvalidError(f"No slide has a tag {name!r} to search within.")
-        slides = [
-            s for s in slides if {**s.tags, "slide": s.id, "case": s.case}.get(tag) in allowed
-        ]
-    return frozenset(slide.key for slide in slides)
+    only = frozenset(slide.key for slide in passing(slides, within))
+    return Scope(only=only, within=within, unmatched=Unmatched.of(slides, within, stored))

@@ -9,8 +9,9 @@ from cbir_ray.calls.pictures import PictureCalls
 from cbir_ray.calls.search import place_fields
 from cbir_ray.models.base import Nothing
 from cbir_ray.models.files import File
+from cbir_ray.models.filters import Within
 from cbir_ray.models.gallery import Gallery
-from cbir_ray.models.search import Answer, Within
+from cbir_ray.models.search import Answer
 from cbir_ray.models.sessions import (
     Counts,
     Feedback,

@@ -66,11 +66,6 @@ class SlideRecord(Model):
         return self.scales[0] * SMALLEST
 
     @property
-    def case_group(self) -> str:
-        """What `per_case` counts it under. A slide with no case is a case of its own."""
-        return f"case {self.case}" if self.case else self.key
-
-    @property
     def extent(self) -> Region:
         return Region.of(0, 0, self.width, self.height)
 

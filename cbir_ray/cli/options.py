@@ -1,5 +1,6 @@
 """The options that several commands share, and opening what they name."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -11,8 +12,11 @@ from cbir_ray.errors import NotFoundError
 if TYPE_CHECKING:
     from cbir_ray.client import Client
     from cbir_ray.library import Library
+    from cbir_ray.models.filters import Within
 
 DEFAULT_LIBRARY = Path("cbir-library")
+
+_TESTS = {"=": "equals", "!=": "not_equals", "~": "contains", "!~": "not_contains"}
 
 LibraryOption = Annotated[
     Path, typer.Option("--library", envvar="CBIR_LIBRARY", help="The library's folder.")
@@ -42,7 +46,11 @@ EncoderOption = Annotated[
 ]
 WithinOption = Annotated[
     list[str] | None,
-    typer.Option(metavar="KEY=VALUE", help="Only slides with this slide, case or tag. Repeatable."),
+    typer.Option(
+        metavar="KEY=VALUE",
+        help="Only slides with this slide, case or tag. KEY!=VALUE leaves a value out, and "
+        "KEY~PART and KEY!~PART match part of one. Repeatable.",
+    ),
 ]
 SessionArgument = Annotated[str, typer.Argument(help="A session's id or name.")]
 TopOption = Annotated[int, typer.Option(min=1, help="The number of hits.")]
@@ -65,11 +73,27 @@ def open_library(library: Path, *, create: bool = False) -> "Library":
     return Library(library)
 
 
-def parse_within(pairs: Sequence[str] | None) -> dict[str, list[str]]:
-    within: dict[str, list[str]] = {}
-    for pair in pairs or ():
-        key, _, value = pair.partition("=")
-        if not key or not value:
-            raise typer.BadParameter(f"{pair!r} is not KEY=VALUE.", param_hint="--within")
-        within.setdefault(key, []).append(value)
-    return within
+def parse_within(conditions: Sequence[str] | None) -> "Within":
+    """Turn the repeated `--within` options into a filter."""
+    if not conditions:
+        return {}
+    from cbir_ray.calls.endpoint import parse
+    from cbir_ray.models.filters import Match
+
+    tests: dict[str, dict[str, list[str]]] = {}
+    for condition in conditions:
+        # A tag's own name may hold a tilde, so an equals sign is looked for first.
+        found = re.fullmatch(r"([^=]+?)(!?=)(.+)", condition) or re.fullmatch(
+            r"([^=~]+?)(!?~)(.+)", condition
+        )
+        if not found:
+            raise typer.BadParameter(
+                f"{condition!r} is not KEY=VALUE, KEY!=VALUE, KEY~PART or KEY!~PART.",
+                param_hint="--within",
+            )
+        key, sign, value = found.groups()
+        tests.setdefault(key.lower(), {}).setdefault(_TESTS[sign], []).append(value)
+    return {
+        key: given["equals"] if list(given) == ["equals"] else parse(Match, **given)
+        for key, given in tests.items()
+    }

@@ -1,6 +1,7 @@
 """`cbir-ray search`."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -23,8 +24,9 @@ from cbir_ray.errors import InvalidError
 
 if TYPE_CHECKING:
     from cbir_ray.models.annotations import ImportedRegion
-    from cbir_ray.models.hits import Missing
+    from cbir_ray.models.hits import Hit, Missing
     from cbir_ray.models.search import Answer
+    from cbir_ray.models.sessions import SlideCount
 
 _PIXELS = "For hah, gabor and cooc: "
 # Which of --slide, --region, --image and --regions can stand together.
@@ -123,6 +125,7 @@ def print_answer(answer: "Answer", *, as_json: bool) -> None:
     if as_json:
         print(answer.model_dump_json())
         return
+    names, facts = case_and_tags(answer.hits)
     rows = [
         (
             rank,
@@ -131,21 +134,30 @@ def print_answer(answer: "Answer", *, as_json: bool) -> None:
             f"{hit.score:.3f}",
             hit.surprise,
             hit.id,
+            *about,
         )
-        for rank, hit in enumerate(answer.hits, start=1)
+        for rank, (hit, about) in enumerate(zip(answer.hits, facts, strict=True), start=1)
     ]
-    print_table(("#", "slide", "region", "score", "surprise", "hit"), rows)
+    print_table(("#", "slide", "region", "score", "surprise", "hit", *names), rows)
     print(f"Session {answer.session}")
     if answer.scale:
         print(f"The picture fitted best at {answer.scale} slide pixels to each of its own.")
     print_missing(answer.missing)
 
 
+def case_and_tags(
+    rows: "Sequence[Hit | SlideCount]",
+) -> tuple[list[str], list[list[str | None]]]:
+    """The headings and cells of a table's last columns: the case and each tag that any row has."""
+    facts = [{"case": row.case, **row.tags} for row in rows]
+    present = {name for each in facts for name, value in each.items() if value}
+    names = sorted(present, key=lambda name: (name != "case", name))
+    return names, [[each.get(name) for name in names] for each in facts]
+
+
 def print_missing(missing: "list[Missing]") -> None:
     for gap in missing:
-        where = gap.peer or ", ".join(gap.slides)
-        line = f"Not searched: {where}. {gap.reason}" if where else gap.reason
-        print(printable(line), file=sys.stderr)
+        print(printable(str(gap)), file=sys.stderr)
 
 
 def _numbers(text: str | None, option: str) -> list[float] | None:

@@ -17,7 +17,7 @@ from cbir_ray.cli.options import (
     parse_within,
 )
 from cbir_ray.cli.output import PNG, format_of, print_table, write
-from cbir_ray.cli.search import print_answer, print_missing
+from cbir_ray.cli.search import case_and_tags, print_answer, print_missing
 
 app = typer.Typer(help="Refine, keep and count with searches.", no_args_is_help=True)
 
@@ -89,7 +89,9 @@ def count(
     if as_json:
         print(counts.model_dump_json())
         return
-    print_table(("slide", "count"), [(slide.slide, slide.count) for slide in counts.slides])
+    names, facts = case_and_tags(counts.slides)
+    rows = [(s.slide, s.count, *about) for s, about in zip(counts.slides, facts, strict=True)]
+    print_table(("slide", "count", *names), rows)
     print(f"{counts.total} in all, at a threshold of {counts.threshold:.2f}")
     print_missing(counts.missing)
 

@@ -5,22 +5,11 @@ Rings are concentric rectangles of equal thickness, numbered outwards from 0. Se
 all eight have the same area. They are numbered clockwise from the direction of +x.
 """
 
-from functools import lru_cache
-
 import numpy as np
 
-from cbir_ray.arrays import Floats, Ints
+from cbir_ray.arrays import Ints
 
 SEGMENTS = 8
-
-ORIENTATIONS: Ints = np.array(
-    [
-        np.roll(order, -2 * turns)
-        for order in (np.arange(SEGMENTS), np.arange(SEGMENTS)[::-1])
-        for turns in range(4)
-    ]
-)
-"""Each row reorders the segments as one quarter turn or mirror image does; row 0 does nothing."""
 
 
 def _from_centre(length: int) -> Ints:
@@ -52,23 +41,3 @@ def segment_map(width: int, height: int) -> Ints:
         segments[inside] = 2 * quarter + (y >= x)[inside]
         x, y = y, -x
     return segments
-
-
-@lru_cache(maxsize=256)
-def shares(width: int, height: int, rings: int) -> Floats:
-    """The share of each cell that lies in each segment, as rings × 8 × rows × columns.
-
-    This is for windows of a few cells, where a border cuts many of them. Each cell's shares sum
-    to one. The array is cached, and read-only.
-    """
-    samples = 4 * rings
-    across, down = width * samples, height * samples
-    ring, segment = ring_map(across, down, rings), segment_map(across, down)
-    cell = np.add.outer(np.arange(down) // samples * width, np.arange(across) // samples)
-    part = (ring * SEGMENTS + segment) * (width * height) + cell
-    counts = np.bincount(part.ravel(), minlength=rings * SEGMENTS * width * height)
-    counts = counts.reshape(rings, SEGMENTS, height, width)
-    # Adding the mirror image shares out the samples that lie exactly on a diagonal.
-    result = ((counts + counts[:, ::-1, ::-1]) / (2 * samples**2)).astype(np.float32)
-    result.flags.writeable = False
-    return result

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cbir_ray.arrays import Bools, Doubles, Floats, Ints
+from cbir_ray.catalog.cases import case_numbers
 from cbir_ray.catalog.records import SlideRecord
 from cbir_ray.encoders.recipe import CELL, CONTEXT, SIDES
 from cbir_ray.errors import DamagedError
@@ -58,8 +59,7 @@ class WindowIndex:
         self.octaves = octaves.astype(np.float32)
         self.numbers = {slide.key: number for number, slide in enumerate(self.slides)}
         self.mpp = np.array([slide.mpp or 0 for slide in self.slides], np.float32)
-        cases = [slide.case_group for slide in self.slides]
-        self.case = np.unique(cases, return_inverse=True)[1].astype(np.int64)
+        self.cases = case_numbers(slide.case for slide in self.slides)
 
     def numbers_of(self, keys: Iterable[str]) -> list[int]:
         return [self.numbers[key] for key in keys if key in self.numbers]

@@ -29,7 +29,7 @@ class Gallery:
         jpegs = self._jpegs([hit for hit in shown if not hit.peer])
         cards = "".join(_card(rank, hit, jpegs.get(hit.id)) for rank, hit in enumerate(shown, 1))
         notes = [f"{len(shown)} of {len(hits)} hits. Session {session}."]
-        notes += [f"Not searched: {m.peer or ', '.join(m.slides)}. {m.reason}" for m in missing]
+        notes += map(str, missing)
         return (
             f'<div style="display:flex;flex-wrap:wrap;gap:10px;font-size:12px">{cards}</div>'
             f"<p>{escape(' '.join(notes))} For research, not diagnosis.</p>"
@@ -48,8 +48,10 @@ def _card(rank: int, hit: Hit, jpeg: bytes | None) -> str:
     if jpeg:
         source = f"data:image/jpeg;base64,{b64encode(jpeg).decode()}"
         picture = f'<img style="{_BOX}" alt="Hit {rank}" src="{source}">'
+    facts = {"case": hit.case, **hit.tags}
+    about = "".join(f"<br>{escape(f'{key}: {value}')}" for key, value in facts.items() if value)
     return (
         f'<figure style="width:128px;margin:0;overflow-wrap:anywhere" title="{escape(hit.id)}">'
         f"{picture}<figcaption><b>#{rank}</b> {hit.score:.3f}<br>{escape(hit.slide)}"
-        f"<br>at {hit.region.x}, {hit.region.y}</figcaption></figure>"
+        f"<br>at {hit.region.x}, {hit.region.y}{about}</figcaption></figure>"
     )

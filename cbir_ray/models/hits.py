@@ -1,4 +1,4 @@
-"""A hit, and a part of the library that gave none because it could not be searched."""
+"""A hit, and what an incomplete answer had to do without."""
 
 from cbir_ray.models.base import Model, Region
 
@@ -9,6 +9,10 @@ class Hit(Model):
     id: str
     """Names this place in feedback, for as long as the slide's content stays the same."""
     slide: str
+    case: str | None = None
+    """The slide's case, if it has one."""
+    tags: dict[str, str] = {}
+    """The slide's tags. A peer gives only those that it has chosen to share."""
     region: Region
     score: float
     """Higher is better. Scores compare within one page."""
@@ -19,8 +23,18 @@ class Hit(Model):
 
 
 class Missing(Model):
-    """A part of the library that could not be searched."""
+    """Something that an answer had to do without: some slides, a peer, or some labels."""
 
     reason: str
     slides: list[str] = []
+    """The slides that were not searched or, if there are `labels`, the slides of those labels."""
     peer: str | None = None
+    labels: list[str] = []
+    """The hit ids of labels that were not used."""
+
+    def __str__(self) -> str:
+        where = self.peer or ", ".join(self.slides)
+        if self.labels:
+            count = f"{len(self.labels):,} label{'s' * (len(self.labels) > 1)}"
+            return f"Not used: {count} on {where}. {self.reason}"
+        return f"Not searched: {where}. {self.reason}" if where else self.reason

@@ -4,8 +4,9 @@ from pydantic import Field
 
 from cbir_ray import limits
 from cbir_ray.models.base import Model, Mpp, Profile, Text
+from cbir_ray.models.filters import Term, Within
 from cbir_ray.models.hits import Missing
-from cbir_ray.models.search import Query, Top, Within
+from cbir_ray.models.search import Query, Top
 
 MAX_PLACES = 500
 """The descriptions in one request."""
@@ -44,6 +45,8 @@ class PeerPlace(Model):
     hit: Text
     slide: str
     case: str | None
+    tags: dict[str, str] = Field(default={})
+    """Those of the slide's tags that the asker may be told."""
     description: Described
     score: float = 0
     """What the peer's own model makes of a hit."""
@@ -52,6 +55,8 @@ class PeerPlace(Model):
 class PeerPlaces(Model):
     places: list[PeerPlace]
     missing: list[Missing] = Field(default=[])
+    unmatched: list[Term] = Field(default=[])
+    """The values in the filter that none of the shared slides has."""
 
 
 class PeerDescribe(Model):

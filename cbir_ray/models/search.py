@@ -6,14 +6,13 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from cbir_ray import limits
 from cbir_ray.models.base import Model, Mpp, Region, Text
+from cbir_ray.models.filters import Within
 from cbir_ray.models.gallery import Gallery
 from cbir_ray.models.hits import Hit, Missing
 
 Method = Literal["dense", "hah", "gabor", "cooc"]
 Exclude = Literal["none", "region", "slide", "case"]
 Top = Annotated[int, Field(ge=1, le=limits.MAX_TOP)]
-Within = dict[Text, list[Text]]
-"""Allowed values of `slide`, `case` or any tag. A slide has to pass every key."""
 
 
 class Example(Model):

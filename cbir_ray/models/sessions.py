@@ -7,8 +7,9 @@ from pydantic import Field, StrictBool, model_validator
 
 from cbir_ray import limits
 from cbir_ray.models.base import Model, Region, Text
+from cbir_ray.models.filters import Within
 from cbir_ray.models.hits import Hit, Missing
-from cbir_ray.models.search import Query, Top, Within
+from cbir_ray.models.search import Query, Top
 
 MOST_MATCHES_LISTED = 10_000
 
@@ -55,6 +56,8 @@ class StoredLabel(Model):
     author: str | None = None
     lost: bool = False
     """The slide was removed or its content changed, so the label no longer teaches the model."""
+    overruled: bool = False
+    """The same place was later given the opposite verdict, under another box, and that stands."""
 
 
 class SessionSummary(Model):
@@ -95,6 +98,8 @@ class FindAll(Model):
 
 class SlideCount(Model):
     slide: str
+    case: str | None = None
+    tags: dict[str, str] = {}
     count: int
     matches: list[Hit]
     """The query and the places labelled right, then the others, best first: 10,000 at the most."""

@@ -6,12 +6,14 @@ from typing import Protocol
 
 import numpy as np
 
+from cbir_ray.backend.caps import NO_CAPS, Caps
+from cbir_ray.catalog.cases import case_numbers
 from cbir_ray.errors import InvalidError
 from cbir_ray.models.base import Region
 from cbir_ray.paper import windows
 from cbir_ray.paper.matcher import Block, Matcher
 from cbir_ray.paper.patch import Patch
-from cbir_ray.paper.ranking import Cap, Ranking, Windows
+from cbir_ray.paper.ranking import Ranking, Windows
 from cbir_ray.paper.settings import Settings
 
 _SHORTEST_SIDE = 8
@@ -32,7 +34,7 @@ class Scan:
     """One search of some slides. Its blocks may be searched anywhere and in any order.
 
     A window's distance is to the nearest of `patches`. Slides are numbered as given, and of equal
-    windows the one on the earlier slide wins.
+    windows the one on the earlier slide wins. A cap on cases needs `cases`, the case of each slide.
     """
 
     def __init__(
@@ -40,7 +42,8 @@ class Scan:
         patches: Sequence[Patch],
         slides: Sequence[Target],
         settings: Settings,
-        caps: tuple[Cap, ...] = (),
+        caps: Caps = NO_CAPS,
+        cases: Sequence[str | None] = (),
     ) -> None:
         if any(min(patch.box.width, patch.box.height) < _SHORTEST_SIDE for patch in patches):
             raise InvalidError(
@@ -59,7 +62,7 @@ class Scan:
         for number, _, grid in self.blocks:
             size = (grid.width * grid.shrink, grid.height * grid.shrink)
             largest[number] = np.maximum(largest[number], size)
-        self.ranking = Ranking(settings.hits, per_hit, largest, caps)
+        self.ranking = Ranking(settings.hits, per_hit, largest, caps, case_numbers(cases))
         # However few the blocks are, together they have to fill the ranking.
         floor = max(_LEAST_FLOOR, -(-self.ranking.size // max(len(self.blocks), 1)))
         self.matcher = Matcher(patches, settings, floor)

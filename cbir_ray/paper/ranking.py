@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cbir_ray.arrays import Bools, Boxes, Doubles, Ints
+from cbir_ray.backend.caps import Caps, earlier_in_group
 from cbir_ray.search import mean_shift
 
 _SQUARES_PER_OBJECT = 4
@@ -27,28 +28,19 @@ class Windows(NamedTuple):
         return Windows(self.slides[which], self.boxes[which], self.distances[which])
 
 
-class Cap(NamedTuple):
-    """A limit on the hits from any one group of slides."""
-
-    groups: Ints
-    """Each slide's group."""
-
-    most: int
-
-
 class Ranking:
     """Keeps enough of the best windows to make `hits` objects.
 
     That is `windows_per_hit` for each, or fewer once they are known to lie in enough places: in
     four times as many squares, of the size of each slide's `largest` window, as there are hits.
-    Each cap's groups have to lie within the next one's, as slides do within cases.
+    `cases` numbers each slide's case, for the caps.
     """
 
     def __init__(
-        self, hits: int, windows_per_hit: int, largest: Ints, caps: tuple[Cap, ...] = ()
+        self, hits: int, windows_per_hit: int, largest: Ints, caps: Caps, cases: Ints
     ) -> None:
         self._hits, self._largest = hits, largest
-        self._windows_per_hit, self._caps = windows_per_hit, caps
+        self._caps, self._cases = caps.loosened(times=windows_per_hit), cases
         self.size = hits * windows_per_hit
         self.bound = math.inf
         """No window further from the query than this can still enter."""
@@ -66,8 +58,7 @@ class Ranking:
         found = Windows.joined(self._parts)
         x, y, width, height = found.boxes.T
         order = np.lexsort((height, width, x, y, found.slides, found.distances))
-        for groups, most in self._caps:
-            order = order[_earlier(groups[found.slides[order]]) < most * self._windows_per_hit]
+        order = order[self._caps.admitted(found.slides[order], self._cases)]
         found = found.take(order)
         enough = self.size if self._caps else min(self.size, self._reaching_enough_places(found))
         found = found.take(slice(enough))
@@ -85,14 +76,6 @@ class Ranking:
         squares = (found.boxes[:, :2] + found.boxes[:, 2:] // 2) // self._largest[found.slides]
         spans = squares.max(axis=0, initial=0) + 1
         places = (found.slides * spans[0] + squares[:, 0]) * spans[1] + squares[:, 1]
-        firsts = np.flatnonzero(_earlier(places) == 0)
+        firsts = np.flatnonzero(earlier_in_group(places) == 0)
         needed = _SQUARES_PER_OBJECT * self._hits
         return int(firsts[needed - 1]) + 1 if len(firsts) >= needed else self.size
-
-
-def _earlier(groups: Ints) -> Ints:
-    """How many earlier entries are in the same group as each one."""
-    order = np.argsort(groups, kind="stable")
-    counts = np.empty(len(groups), np.int64)
-    counts[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
-    return counts

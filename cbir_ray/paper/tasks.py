@@ -10,6 +10,7 @@ from typing import cast
 import numpy as np
 
 from cbir_ray.backend.archive import Archive, Task
+from cbir_ray.backend.caps import Caps
 from cbir_ray.backend.ranking import Ranked
 from cbir_ray.backend.residency import Origin
 from cbir_ray.backend.shard import Shard
@@ -20,7 +21,7 @@ from cbir_ray.models.hits import Missing
 from cbir_ray.paper.matcher import Block, Matcher, Stopwatch
 from cbir_ray.paper.patch import Patch
 from cbir_ray.paper.plan import Scan
-from cbir_ray.paper.ranking import Cap, Windows
+from cbir_ray.paper.ranking import Windows
 from cbir_ray.paper.settings import OVERLAP, Settings
 from cbir_ray.search.examples import example_places
 from cbir_ray.slides import decode_image
@@ -51,7 +52,9 @@ def run_scan(
         query.method, rings, query.overlap or OVERLAP, (*(query.scales or [1]),), hits
     )
     patches, origin = _patches(archive, snapshot, session), Origin.of_query(session)
-    scan = Scan(patches, slides, settings, _caps(session, slides))
+    # The examples' own places take up room until the page leaves them out.
+    caps = Caps(query.per_slide, query.per_case).loosened(plus=len(query.all_examples))
+    scan = Scan(patches, slides, settings, caps, [slide.case for slide in slides])
     batches = list(_batches(scan.blocks, slides, settings))
     tasks = []
     for batch in batches:
@@ -91,18 +94,6 @@ def _patches(archive: Archive, snapshot: Snapshot, session: SessionRecord) -> li
 def read_patch(place: Place, shard: Shard) -> Patch:
     record = shard.by_key[place.key]
     return Patch.read(shard.slide(record), place.region, record.mpp)
-
-
-def _caps(session: SessionRecord, slides: Sequence[SlideRecord]) -> tuple[Cap, ...]:
-    query = session.query
-    cases = [f"case {slide.case}" if slide.case else slide.key for slide in slides]
-    groups = (np.arange(len(slides)), np.unique(cases, return_inverse=True)[1])
-    # The examples' own places take up room until the page leaves them out.
-    return tuple(
-        Cap(group, most + len(query.all_examples))
-        for group, most in zip(groups, (query.per_slide, query.per_case), strict=True)
-        if most
-    )
 
 
 def _pixels(block: Block) -> int:
@@ -148,6 +139,6 @@ def _search(matcher: Matcher, blocks: list[Block], keys: dict[int, str], shard: 
 def _ranked(scan: Scan, slides: Sequence[SlideRecord]) -> list[Ranked]:
     numbers, boxes, distances = (column.tolist() for column in scan.ranking.objects())
     return [
-        Ranked(Place(slide.key, Region.of(*box)), slide.id, slide.case, 1 / (1 + distance))
+        Ranked.on(slide, Region.of(*box), 1 / (1 + distance))
         for slide, box, distance in zip((slides[n] for n in numbers), boxes, distances, strict=True)
     ]

@@ -1,6 +1,5 @@
 """Asking every shard for candidates, and cutting the shortlist as one shard would have."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
@@ -11,6 +10,7 @@ from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.residency import UNKNOWN, Origin
 from cbir_ray.backend.scope import Scope
 from cbir_ray.backend.shard import Shard
+from cbir_ray.catalog.cases import case_numbers
 from cbir_ray.catalog.records import Snapshot
 from cbir_ray.index.codes import Codebook
 from cbir_ray.models.base import Profile
@@ -60,6 +60,15 @@ def unready(snapshot: Snapshot, scope: Scope) -> list[Missing]:
     return [Missing(reason=reason, slides=names)] if names else []
 
 
+def other_profile(snapshot: Snapshot, scope: Scope, profile: Profile) -> list[Missing]:
+    """Name the slides that a filter chose, if none of them is of the query's profile."""
+    chosen = [snapshot.by_key[key] for key in scope.only or () if key in snapshot.by_key]
+    if not chosen or any(slide.profile == profile for slide in chosen):
+        return []
+    reason = f"The query is {profile}, and the filter leaves only slides of another profile."
+    return [Missing(reason=reason, slides=sorted(slide.id for slide in chosen))]
+
+
 def within_scope(
     snapshot: Snapshot, gaps: Sequence[Missing], profile: Profile, scope: Scope
 ) -> list[Missing]:
@@ -101,12 +110,10 @@ def _joined(
 ) -> Candidates:
     joined = Candidates.joined(parts)
     missing = within_scope(snapshot, [*absent, *joined.missing], probe.profile, scope)
-    in_case: Counter[str] = Counter()
-    chosen = []
-    for at in np.lexsort((np.array(joined.keys, str), -joined.coarse)).tolist():
-        # A shard may already hold slides of a later revision.
-        if slide := snapshot.by_key.get(joined.keys[at]):
-            in_case[slide.case_group] += 1
-            if in_case[slide.case_group] <= CAP_SLACK * (scope.per_case or probe.places):
-                chosen.append(at)
-    return joined.take(np.array(chosen[: probe.places], np.int64))._replace(missing=missing)
+    # A shard may already hold slides of a later revision.
+    order = np.lexsort((np.array(joined.keys, str), -joined.coarse))
+    joined = joined.take(order[[joined.keys[at] in snapshot.by_key for at in order]])
+    keys, slides = np.unique(np.array(joined.keys, str), return_inverse=True)
+    cases = case_numbers(snapshot.by_key[key].case for key in keys.tolist())
+    chosen = scope.caps.loosened(times=CAP_SLACK).admitted(slides, cases)
+    return joined.take(chosen[: probe.places])._replace(missing=missing)

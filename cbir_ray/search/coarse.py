@@ -1,11 +1,15 @@
 """The coarse stage: a scan of window codes, thinned to separate places."""
 
+from collections.abc import Callable
+from typing import Any, cast
+
 import numba
 import numpy as np
 
 from cbir_ray.arrays import Bools, Doubles, Ints
 from cbir_ray.backend.scope import Scope
 from cbir_ray.index.windows import WindowIndex, Windows
+from cbir_ray.search.places import centred_within
 from cbir_ray.search.probe import Probe
 
 CAP_SLACK = 3
@@ -25,7 +29,7 @@ def search(index: WindowIndex, probe: Probe, scope: Scope) -> Windows:
     taken = [
         (index.numbers[k], *b) for k in scope.taken if k in index.numbers for b in scope.taken[k]
     ]
-    caps = CAP_SLACK * np.array([scope.per_slide or probe.places, scope.per_case or probe.places])
+    caps = scope.caps.loosened(times=CAP_SLACK)
     sizes = probe.size.near(index.octaves, index.mpp)
     blocked = np.array(taken, np.float64).reshape(-1, 5)
     kept = _NO_WINDOWS
@@ -33,8 +37,10 @@ def search(index: WindowIndex, probe: Probe, scope: Scope) -> Windows:
     while len(kept.slides) < probe.places and allowed.any():
         more = index.best(probe.vector, sizes & allowed[:, None], probe.share, depth)
         found = kept.merged(more)
-        chosen, full = _thin(found.slides, found.boxes, blocked, index.case, caps, probe.places)
-        kept = found.take(chosen)
+        most = len(found.slides) if caps else probe.places
+        separate = found.take(_separate(found.slides, found.boxes, blocked, most))
+        kept = separate.take(caps.admitted(separate.slides, index.cases)[: probe.places])
+        full = caps.reached(kept.slides, index.cases)
         if len(more.slides) < depth:
             break
         # Slides that have reached a cap are left out of the next scan; otherwise go deeper.
@@ -43,40 +49,31 @@ def search(index: WindowIndex, probe: Probe, scope: Scope) -> Windows:
     return kept
 
 
+_centred_within: Callable[[float, float, float, float], Bools] = cast(Any, numba.njit)(
+    centred_within
+)
+
+
 @numba.njit(cache=True, nogil=True)
-def _thin(
-    slides: Ints,
-    boxes: Doubles,
-    taken: Doubles,
-    cases: Ints,
-    caps: Ints,
-    places: int,
-) -> tuple[Ints, Bools]:
-    """Going down a ranking, keep each window that is at a new place and within the caps."""
-    per_slide, per_case = caps
-    held = np.empty((len(taken) + places, 5))
+def _separate(slides: Ints, boxes: Doubles, taken: Doubles, most: int) -> Ints:
+    """Going down a ranking, keep each window that is at a new place, until there are `most`.
+
+    A row of `taken` is a slide's number and a box, and those places are not new.
+    """
+    held = np.empty((len(taken) + most, 5))
     held[: len(taken)] = taken
-    chosen, count = np.empty(places, np.int64), 0
-    on_slide, in_case = np.zeros(len(cases), np.int64), np.zeros(len(cases), np.int64)
+    chosen, count = np.empty(most, np.int64), 0
     for at in range(len(slides)):
-        slide, (x, y, side, _) = slides[at], boxes[at]
-        new = on_slide[slide] < per_slide and in_case[cases[slide]] < per_case
-        for other in range(len(taken) + count if new else 0):
-            if held[other, 0] == slide:
+        x, y, side, _ = boxes[at]
+        for other in range(len(taken) + count):
+            if held[other, 0] == slides[at]:
                 _, left, top, width, height = held[other]
-                across, down = (
-                    abs(2 * (x - left) + side - width),
-                    abs(2 * (y - top) + side - height),
-                )
-                if across <= max(side, width) and down <= max(side, height):
-                    new = False
+                if _centred_within(x, side, left, width) and _centred_within(y, side, top, height):
                     break
-        if new:
-            held[len(taken) + count] = (float(slide), x, y, side, side)
+        else:
+            held[len(taken) + count] = (float(slides[at]), x, y, side, side)
             chosen[count] = at
             count += 1
-            on_slide[slide] += 1
-            in_case[cases[slide]] += 1
-            if count == places:
+            if count == most:
                 break
-    return chosen[:count], (on_slide >= per_slide) | (in_case[cases] >= per_case)
+    return chosen[:count]

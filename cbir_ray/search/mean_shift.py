@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cbir_ray.arrays import Bools, Boxes, Doubles, Floats, Ints
+from cbir_ray.search.places import overlapping_pairs, same_place
 
 _MOST_SHIFTS = 12
 
@@ -24,13 +25,6 @@ def bandwidth(boxes: Boxes) -> Doubles:
     return np.asarray(np.hypot(boxes[:, 2], boxes[:, 3]) / 4)
 
 
-def same_place(boxes: Boxes, others: Boxes) -> Bools:
-    """Whether either of two boxes on one slide holds the other's centre. Arguments broadcast."""
-    apart = np.abs(2 * (boxes[..., :2] - others[..., :2]) + boxes[..., 2:] - others[..., 2:])
-    near = apart <= np.maximum(boxes[..., 2:], others[..., 2:])
-    return np.asarray(near[..., 0] & near[..., 1])
-
-
 def merge(slides: Ints, boxes: Boxes, scores: Floats | Doubles) -> Objects:
     """Find the objects among windows of any sizes on any slides; a higher score is better.
 
@@ -45,7 +39,7 @@ def merge(slides: Ints, boxes: Boxes, scores: Floats | Doubles) -> Objects:
     order = np.lexsort((height, width, x, y, slides, -scores))
     boxes = boxes[order]
     x, y, width, height = np.ascontiguousarray(boxes.T)
-    one, other = _overlapping_pairs(slides[order], x, y, width, height)
+    one, other = overlapping_pairs(slides[order], boxes)
     reach = bandwidth(boxes)
     mode_x, mode_y = _climb(x + width / 2, y + height / 2, reach, one, other)
 
@@ -54,23 +48,6 @@ def merge(slides: Ints, boxes: Boxes, scores: Floats | Doubles) -> Objects:
     same = (apart <= reach[better]) | same_place(boxes.take(worse, 0), boxes.take(better, 0))
     kept = _unbeaten(len(boxes), worse[same], better[same])
     return Objects(order[kept], np.column_stack((mode_x[kept], mode_y[kept])))
-
-
-def _overlapping_pairs(
-    slides: Ints, x: Ints, y: Ints, width: Ints, height: Ints
-) -> tuple[Ints, Ints]:
-    """Every ordered pair of windows that overlap, each window with itself included."""
-    # Laying the slides side by side turns this into one sweep along x.
-    left = x + slides.astype(np.int64) * (np.ptp(x) + width.max())
-    by_left = np.argsort(left, kind="stable")
-    after = np.arange(1, len(x) + 1)
-    counts = np.searchsorted(left[by_left], (left + width)[by_left]) - after
-    one = np.repeat(by_left, counts)
-    other = by_left[np.arange(len(one)) + np.repeat(after + counts - np.cumsum(counts), counts)]
-    bottom = y + height
-    overlap = (y[one] < bottom[other]) & (y[other] < bottom[one])
-    one, other = one[overlap], other[overlap]
-    return np.concatenate((by_left, one, other)), np.concatenate((by_left, other, one))
 
 
 def _climb(

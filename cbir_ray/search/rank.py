@@ -1,49 +1,64 @@
 """Cutting a page of hits from the scored places of any kind of search."""
 
-from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from cbir_ray.backend.ranking import Ranking
+from cbir_ray.backend.caps import Caps
+from cbir_ray.backend.ranking import Ranked, Ranking
 from cbir_ray.backend.scope import Scope
+from cbir_ray.catalog.cases import case_numbers
 from cbir_ray.catalog.records import Place, SlideRecord, Snapshot
 from cbir_ray.errors import CbirError
-from cbir_ray.models.hits import Hit, Missing
+from cbir_ray.models.hits import Missing
 from cbir_ray.models.search import Answer
-from cbir_ray.search.mean_shift import same_place
+from cbir_ray.search.places import same_place
 from cbir_ray.slides import stamp, still_holds
 
 
 def page(session: str, snapshot: Snapshot, ranking: Ranking, scope: Scope, top: int) -> Answer:
-    hits: list[Hit] = []
+    """The first `top` places of a ranking that the scope allows."""
     missing = list(ranking.missing)
-    on_slide: Counter[str] = Counter()
-    in_case: Counter[str] = Counter()
-    usable: dict[str, bool] = {}
-    for ranked in ranking.places:
-        holder = ranked.place.holder
-        case = f"{ranked.place.peer} {ranked.case}" if ranked.case else holder
-        if holder not in usable:
-            slide = snapshot.by_key.get(holder)
-            usable[holder] = bool(ranked.place.peer or (slide and scope.allows(holder)))
-            if slide and usable[holder] and has_changed(slide):
-                usable[holder] = False
-                missing.append(changed(slide))
-        capped = on_slide[holder] == scope.per_slide or in_case[case] == scope.per_case
-        if usable[holder] and not capped and not is_taken(ranked.place, scope):
-            hits.append(ranked.hit())
-            on_slide[holder] += 1
-            in_case[case] += 1
-            if len(hits) == top:
-                break
+
+    @cache
+    def usable(key: str) -> bool:
+        slide = snapshot.by_key.get(key)
+        if slide is None or not scope.allows(key):
+            return False
+        if has_changed(slide):
+            missing.append(changed(slide))
+            return False
+        return True
+
+    free: Iterable[Ranked] = (
+        ranked
+        for ranked in ranking.places
+        if (ranked.place.peer or usable(ranked.place.key)) and not is_taken(ranked.place, scope)
+    )
+    if scope.caps:
+        free = _capped(list(free), scope.caps)
+    hits = [ranked.hit() for ranked in islice(free, top)]
     scale = None
     if hits and ranking.image_side:
         scale = round(hits[0].region.side / ranking.image_side, 2)
     return Answer(session=session, hits=hits, complete=not missing, missing=missing, scale=scale)
 
 
+def _capped(places: Sequence[Ranked], caps: Caps) -> list[Ranked]:
+    holders = [ranked.place.holder for ranked in places]
+    _, firsts, slides = np.unique(np.array(holders, str), return_index=True, return_inverse=True)
+    # Two deployments may give one name to different patients.
+    cases = case_numbers(
+        places[at].case and (places[at].place.peer, places[at].case) for at in firsts
+    )
+    return [places[at] for at in caps.admitted(slides, cases)]
+
+
 def is_taken(place: Place, scope: Scope) -> bool:
+    """Whether a place is the query's own or has a label, and so may not be a hit."""
     taken = scope.taken.get(place.holder)
     return taken is not None and bool(same_place(np.array(place.region.box), taken).any())
 

@@ -16,8 +16,9 @@ from cbir_ray.calls.sessions import FEEDBACK
 from cbir_ray.catalog.records import LabelRecord, SessionRecord
 from cbir_ray.errors import CbirError, UnavailableError
 from cbir_ray.federation.answering import slides_digest
+from cbir_ray.models.filters import Within
 from cbir_ray.models.peers import MirrorPage
-from cbir_ray.models.search import Answer, Query, Within
+from cbir_ray.models.search import Answer, Query
 from cbir_ray.models.sessions import Feedback
 from cbir_ray.serving.peers import Link
 from cbir_ray.serving.settings import Peer

@@ -13,12 +13,14 @@ from cbir_ray.calls.peers import SHARED_CROP, SHARED_PLACES, SHARED_SEARCH
 from cbir_ray.catalog.records import Place, Snapshot
 from cbir_ray.client import Client
 from cbir_ray.errors import CbirError, InvalidError, UnavailableError
+from cbir_ray.federation.sharing import passing_by_name, without_private_names
 from cbir_ray.index.description import Description
 from cbir_ray.models.base import Region
 from cbir_ray.models.files import File
+from cbir_ray.models.filters import Within
 from cbir_ray.models.hits import Missing
 from cbir_ray.models.peers import MAX_PLACES, PeerDescribe, PeerPlaces, PeerSearch
-from cbir_ray.models.search import Query, Within
+from cbir_ray.models.search import Query
 from cbir_ray.models.slides import Crop
 from cbir_ray.search.candidates import codebook_of
 from cbir_ray.serving.settings import Peer
@@ -74,14 +76,20 @@ class HttpPeers:
         hits: list[PeerHit] = []
         missing: list[Missing] = []
         calls = {}
+        # A value in the filter is refused only if every peer searched all that it has, and lacks it.
+        unmatched = question.scope.unmatched
+        nowhere = set(unmatched.terms)
         for name in dict.fromkeys(self.names if query.peers is None else query.peers):
             if not (link := self._links.get(name)):
                 raise InvalidError(f"There is no peer {name!r}; there are {', '.join(self.names)}.")
-            within = _what_may_leave(question.scope.within, snapshot, link.peer)
+            within = question.scope.within
+            if not link.peer.private_queries:
+                within = without_private_names(within, snapshot)
             if not all(within.values()):
                 continue
             if not link.may_receive(origin, snapshot):
                 missing.append(Missing(reason=_PRIVATE, peer=name))
+                nowhere.clear()
             else:
                 request = _request(question, query, within, snapshot, name)
                 calls[name] = link.start(SHARED_SEARCH, request)
@@ -92,11 +100,16 @@ class HttpPeers:
                     found = self._read(answer, name, snapshot)
                 except CbirError as error:
                     missing.append(Missing(reason=str(error), peer=name))
+                    nowhere.clear()
                     continue
+                nowhere &= set() if answer.missing else set(answer.unmatched)
+                found = passing_by_name(found, question.scope.within)
                 hits += [
                     hit for hit in found if hit.description.profile == question.examples[0].profile
                 ]
                 missing += [gap.model_copy(update={"peer": name}) for gap in answer.missing]
+        if query.peers != []:
+            missing += unmatched.report(set(unmatched.terms) - nowhere)
         # A slide that is held here, or by two peers, is counted once.
         holders: dict[str, str | None] = dict.fromkeys(snapshot.by_key)
         return [
@@ -136,7 +149,9 @@ class HttpPeers:
                 values = len(codebook_of(self._archive, space).space.mean)
                 place = Place.from_id(found.hit)._replace(peer=peer)
                 description = from_wire(found.description, profile, values)
-                hits.append(PeerHit(place, found.slide, found.case, description, found.score))
+                hits.append(
+                    PeerHit(place, found.slide, found.case, found.tags, description, found.score)
+                )
         return hits
 
 
@@ -144,18 +159,6 @@ def with_peers(archive: Archive, listed: Sequence[Peer], timings: Timings) -> Ar
     """Give an archive its peers. Mirrors are not among them: they add no slides."""
     peers = [peer for peer in listed if not peer.mirror]
     return replace(archive, peers=HttpPeers(peers, archive, timings) if peers else None)
-
-
-def _what_may_leave(within: Within, snapshot: Snapshot, peer: Peer) -> Within:
-    """Take the ids and cases of slides that stay on-prem out of a filter."""
-    if not within or peer.private_queries:
-        return within
-    private = [slide for slide in snapshot.slides.values() if not slide.cloud]
-    names = {"slide": {s.id for s in private}, "case": {s.case for s in private if s.case}}
-    return {
-        key: [value for value in values if value not in names.get(key.lower(), ())]
-        for key, values in within.items()
-    }
 
 
 def _request(
@@ -177,7 +180,7 @@ def _request(
         ],
         within=within,
         without_cases=[s.case for s in own if s and s.case and query.exclude == "case"],
-        per_slide=scope.per_slide,
-        per_case=scope.per_case,
+        per_slide=scope.caps.per_slide,
+        per_case=scope.caps.per_case,
         top=question.top,
     )

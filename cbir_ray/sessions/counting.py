@@ -11,21 +11,23 @@ from cbir_ray.arrays import Boxes, Doubles, Floats
 from cbir_ray.backend.archive import Task
 from cbir_ray.backend.context import Backend
 from cbir_ray.backend.ranking import Ranked
-from cbir_ray.backend.scope import Scope, keys_within
+from cbir_ray.backend.scope import Scope, filtered
 from cbir_ray.backend.shard import Shard
-from cbir_ray.catalog.records import Place, SlideRecord, Snapshot
+from cbir_ray.catalog.records import LabelRecord, SessionRecord, SlideRecord, Snapshot
 from cbir_ray.errors import DamagedError, InvalidError
-from cbir_ray.models.base import Region
+from cbir_ray.models.base import Profile, Region
 from cbir_ray.models.files import File
 from cbir_ray.models.hits import Missing
 from cbir_ray.models.sessions import MOST_MATCHES_LISTED, Counts, FindAll, HeatMap, SlideCount
 from cbir_ray.search import sweep
-from cbir_ray.search.candidates import unready
+from cbir_ray.search.candidates import other_profile, unready
 from cbir_ray.search.examples import example_places
-from cbir_ray.search.mean_shift import merge, same_place
+from cbir_ray.search.mean_shift import merge
+from cbir_ray.search.places import at_any
 from cbir_ray.search.rank import changed, has_changed
 from cbir_ray.sessions.dense import DenseSearch, Trained
 from cbir_ray.sessions.model import Boosted
+from cbir_ray.sessions.verdicts import lost_labels, standing, standing_examples
 
 _WINDOWS_PER_TASK = 200_000
 _Found = tuple[Boxes, Doubles] | str
@@ -49,8 +51,10 @@ class _Counter(NamedTuple):
 def find_all(backend: Backend, request: FindAll, session: str) -> Counts:
     """Mark and count every match of a session's model."""
     snapshot = backend.archive.snapshot()
-    scope = Scope(only=keys_within(snapshot, request.within, strict=True))
-    counter = _counter(backend, snapshot, session)
+    record, labels = backend.sessions.label(session, [], backend.user)
+    scope = filtered(snapshot, request.within, record.query.within)
+    missing = [*scope.unmatched.report(), *lost_labels(labels, snapshot)]
+    counter = _counter(backend, snapshot, record, labels)
     profile = counter.trained.target.reading.profile
     chosen = [s for s in snapshot.slides.values() if scope.allows(s.key) and s.profile == profile]
     stale = {slide.id: changed(slide) for slide in chosen if has_changed(slide)}
@@ -62,7 +66,9 @@ def find_all(backend: Backend, request: FindAll, session: str) -> Counts:
     for _, result in backend.archive.workers.run(snapshot, tasks):
         found |= result
 
-    counts, missing = [], [*counter.trained.missing, *unready(snapshot, scope), *stale.values()]
+    missing += [*counter.trained.missing, *unready(snapshot, scope), *stale.values()]
+    missing += other_profile(snapshot, scope, profile)
+    counts = []
     for name, outcome in sorted(found.items()):
         if isinstance(outcome, str):
             missing.append(Missing(reason=outcome, slides=[name]))
@@ -81,11 +87,14 @@ def find_all(backend: Backend, request: FindAll, session: str) -> Counts:
 def heat_map(backend: Backend, request: HeatMap, session: str) -> File:
     """Draw how well each part of a slide matches a session."""
     snapshot = backend.archive.snapshot()
-    slide, counter = snapshot.slide(request.slide), _counter(backend, snapshot, session)
+    slide = snapshot.slide(request.slide)
+    counter = _counter(backend, snapshot, *backend.sessions.label(session, [], backend.user))
+    _check_drawable(snapshot, slide, counter.trained.target.reading.profile)
     zoom = request.size / max(slide.width, slide.height)
     size = max(1, round(slide.width * zoom)), max(1, round(slide.height * zoom))
     scores: Floats = np.zeros(size[::-1], np.float32)
-    if slide.space == counter.trained.target.space:
+    # A slide with no tissue has no space, and truly has no matches.
+    if slide.space:
         work = partial(
             sweep.heat, slide=slide, judge=counter.judge, threshold=counter.threshold, size=size
         )
@@ -98,14 +107,29 @@ def heat_map(backend: Backend, request: HeatMap, session: str) -> File:
     return File(data=png.tobytes(), media_type="image/png")
 
 
-def _counter(backend: Backend, snapshot: Snapshot, session: str) -> _Counter:
-    record, labels = backend.sessions.label(session, [], backend.user)
+def _check_drawable(snapshot: Snapshot, slide: SlideRecord, profile: Profile) -> None:
+    """Refuse a slide that cannot be scored, because a blank picture would read as no matches."""
+    reasons = [gap.reason for gap in unready(snapshot, Scope(only=frozenset([slide.key])))]
+    if slide.profile != profile:
+        reasons = [f"It is indexed as {slide.profile}, and the session searches {profile}."]
+    elif has_changed(slide):
+        reasons = [changed(slide).reason]
+    if reasons:
+        raise InvalidError(f"The slide {slide.id!r} has no heat map. {reasons[0]}")
+
+
+def _counter(
+    backend: Backend, snapshot: Snapshot, record: SessionRecord, stored: Sequence[LabelRecord]
+) -> _Counter:
     if record.query.method != "dense":
         raise InvalidError("Find all uses the index: start a session with the method dense.")
+    labels = standing(stored, snapshot)
     trained = DenseSearch(record).train(backend.archive, snapshot, labels, Scope())
     if trained is None or not isinstance(trained.model, Boosted):
-        raise InvalidError("Find all sets its threshold from labels: mark some hits first.")
-    right = example_places(record) + [label.place for label in labels if label.relevant]
+        advice = "Find all sets its threshold from labels: mark some hits first."
+        raise InvalidError(" ".join([advice, *map(str, lost_labels(stored, snapshot))]))
+    right = standing_examples(example_places(record), labels)
+    right += [label.place for label in labels if label.relevant]
     wrong = [label.place for label in labels if not label.relevant]
     threshold = round(trained.model.threshold(trained.target.reading.profile), 4)
     return _Counter(record.id, trained, threshold, Scope().skipping(right), Scope().skipping(wrong))
@@ -140,11 +164,13 @@ def _count(counter: _Counter, slide: SlideRecord, boxes: Boxes, scores: Doubles)
     """The user's own verdicts overrule the model: each place known to be right counts once."""
     right, wrong = (s.taken.get(slide.key, boxes[:0]) for s in (counter.right, counter.wrong))
     right = right[merge(np.zeros(len(right), np.int64), right, np.ones(len(right))).best]
-    fresh = ~same_place(boxes[:, None], np.vstack([right, wrong])).any(axis=1)
+    fresh = ~at_any(boxes, np.vstack([right, wrong]))
     boxes = np.vstack([right, boxes[fresh]])
     scores = np.r_[np.full(len(right), scores.max(initial=1)), scores[fresh]]
     matches = [
-        Ranked(Place(slide.key, Region.of(*box)), slide.id, slide.case, score).hit()
+        Ranked.on(slide, Region.of(*box), score).hit()
         for box, score in zip(boxes[:MOST_MATCHES_LISTED].tolist(), scores.tolist(), strict=False)
     ]
-    return SlideCount(slide=slide.id, count=len(boxes), matches=matches)
+    return SlideCount(
+        slide=slide.id, case=slide.case, tags=slide.tags, count=len(boxes), matches=matches
+    )

@@ -15,7 +15,13 @@ from cbir_ray.catalog.records import LabelRecord, Place, SessionRecord, Snapshot
 from cbir_ray.index.description import Description
 from cbir_ray.models.base import Region
 from cbir_ray.models.hits import Missing
-from cbir_ray.search.candidates import codebook_of, find_candidates, unready, within_scope
+from cbir_ray.search.candidates import (
+    codebook_of,
+    find_candidates,
+    other_profile,
+    unready,
+    within_scope,
+)
 from cbir_ray.search.coarse import CAP_SLACK
 from cbir_ray.search.examples import (
     check_size,
@@ -27,10 +33,18 @@ from cbir_ray.search.examples import (
 from cbir_ray.search.mean_shift import merge
 from cbir_ray.search.probe import Candidates
 from cbir_ray.search.target import Target, readings_of, take_aim, with_neighbours
-from cbir_ray.sessions.model import Learner, Model, Unlabelled, learn
+from cbir_ray.sessions.described import PLACES_PER_CALL, describe_labelled
+from cbir_ray.sessions.model import MOST_TAUGHT, Learner, Model, Unlabelled, learn
+from cbir_ray.sessions.verdicts import is_lost, standing_examples, unused
 from cbir_ray.slides import decode_image
 
 Taught = Sequence[tuple[Description, bool]]
+
+_UNREAD = "The slide could not be read just now."
+_EXAMPLE_LOST = (
+    "A slide that the query was cut from was removed or has changed, so the search goes on from "
+    "its other examples and its labels."
+)
 
 
 class Trained(NamedTuple):
@@ -49,7 +63,9 @@ class DenseSearch:
         self._session, self._learner = session, learner
         self._revision = -1
         self._target: Target | None = None
-        self._described: dict[Place, Description] = {}
+        self._examples: list[Place] = []
+        """The query's own places that the target was made from."""
+        self._at_peers: dict[Place, Description] = {}
 
     def rank(
         self,
@@ -63,12 +79,11 @@ class DenseSearch:
         if trained is None:
             return Ranking([], unready(snapshot, scope))
         found = shortlist(archive, snapshot, trained, scope, top)
-        missing, target = trained.missing + found.missing, trained.target
-        # An aim that was taken without some shard is not the whole library's.
-        missing = missing or within_scope(
-            snapshot, target.near.missing, target.reading.profile, scope
-        )
-        found = Candidates.joined([*self._sources(snapshot, trained, scope), found])
+        target, profile = trained.target, trained.target.reading.profile
+        # A query that was expanded without some shard is not the whole library's.
+        unsearched = found.missing or within_scope(snapshot, target.near.missing, profile, scope)
+        missing = [*trained.missing, *unsearched, *other_profile(snapshot, scope, profile)]
+        found = Candidates.joined([*self._sources(trained, scope), found])
         away: list[PeerHit] = []
         if archive.peers:
             question = Question(snapshot.encoder or "", *target.reading, trained.taught, scope, top)
@@ -87,42 +102,64 @@ class DenseSearch:
     def train(
         self, archive: Archive, snapshot: Snapshot, labels: Sequence[LabelRecord], scope: Scope
     ) -> Trained | None:
-        """Fit the model to the labels as they stand. There is none if nothing is searchable."""
-        if snapshot.revision != self._revision:
-            self._revision, self._target, self._described = snapshot.revision, None, {}
-        live = [label for label in labels if label.place.peer or label.place.key in snapshot.by_key]
-        taught, missing = self._taught(archive, snapshot, live)
-        target = self._target or self._take_aim(archive, snapshot, taught, scope)
+        """Fit the model to the standing labels. There is none if nothing is searchable."""
+        own = example_places(self._session)
+        examples = self._examples_left(snapshot, labels)
+        if (snapshot.revision, examples) != (self._revision, self._examples):
+            self._revision, self._examples, self._target = snapshot.revision, examples, None
+            self._at_peers = {}
+        target = self._target or self._take_aim(archive, snapshot, labels, scope)
         if target is None:
             return None
-        taught = [pair for pair in taught if pair[0].profile == target.reading.profile]
+        profile = target.reading.profile
+        alike = [
+            x for x in labels if x.place.peer or snapshot.by_key[x.place.key].profile == profile
+        ]
+        latest = alike[-MOST_TAUGHT:]
+        known = self._describe(archive, snapshot, latest)
+        taught = [(known[label.place], label.relevant) for label in latest if label.place in known]
+        taught = [pair for pair in taught if pair[0].profile == profile]
         model = fit(archive, target, taught, self._learner)
         if self._images and not taught:
             model = Unlabelled(target.aim, target.first_probes)
-        origin = target.origin | Origin.of_places(label.place for label in live)
+        missing = unused([label for label in latest if label.place not in known], _UNREAD)
+        if any(is_lost(place, snapshot) for place in own):
+            missing.append(Missing(reason=_EXAMPLE_LOST))
+        origin = target.origin | Origin.of_places(label.place for label in labels)
         return Trained(target, taught, model, missing, origin)
 
-    def _taught(
+    def _examples_left(self, snapshot: Snapshot, labels: Sequence[LabelRecord]) -> list[Place]:
+        """The query's own places that are still there, and have not been labelled wrong.
+
+        One that was labelled wrong is kept only while there is nothing else to look for.
+        """
+        present = [p for p in example_places(self._session) if not is_lost(p, snapshot)]
+        left = standing_examples(present, labels)
+        return left if left or self._images or any(x.relevant for x in labels) else present
+
+    def _describe(
         self, archive: Archive, snapshot: Snapshot, labels: Sequence[LabelRecord]
-    ) -> tuple[Taught, list[Missing]]:
-        known = self._described
-        known |= describe_places(
-            archive, snapshot, [x.place for x in labels if x.place not in known]
-        )
-        unread = sorted({label.slide for label in labels if label.place not in known})
-        reason = "The labels on these slides could not be read, and taught the model nothing."
-        taught = [(known[label.place], label.relevant) for label in labels if label.place in known]
-        return taught, [Missing(reason=reason, slides=unread)] if unread else []
+    ) -> dict[Place, Description]:
+        places = [label.place for label in labels]
+        away = [place for place in places if place.peer and place not in self._at_peers]
+        self._at_peers |= describe_places(archive, snapshot, away)
+        return self._at_peers | describe_labelled(archive, snapshot, places)
 
     def _take_aim(
-        self, archive: Archive, snapshot: Snapshot, taught: Taught, scope: Scope
+        self, archive: Archive, snapshot: Snapshot, labels: Sequence[LabelRecord], scope: Scope
     ) -> Target | None:
         places, origin = example_places(self._session), Origin.of_query(self._session)
-        regions = describe_examples(archive, snapshot, places)
+        regions = describe_examples(archive, snapshot, self._examples)
         images = [(decode_image(image), mpp) for image, mpp in self._images]
         lost = not regions and not images
-        if lost and not (regions := [told for told, relevant in taught if relevant][:1]):
-            raise nothing_left()
+        if lost:
+            # The first place that is labelled right, and can be read, stands in for the query.
+            right = [label for label in labels if label.relevant][:PLACES_PER_CALL]
+            known = self._describe(archive, snapshot, right)
+            stand_in = [label.place for label in right if label.place in known][:1]
+            if not stand_in:
+                raise nothing_left()
+            regions, origin = [known[stand_in[0]]], origin | Origin.of_places(stand_in)
         readings = readings_of(archive, snapshot, regions, images, scope)
         # Query expansion mixes neighbours into the query. If the query may go to the cloud, take
         # them only from slides that may go there too.
@@ -131,10 +168,10 @@ class DenseSearch:
         self._target = target if target and not target.near.missing and not lost else None
         return target
 
-    def _sources(self, snapshot: Snapshot, trained: Trained, scope: Scope) -> Iterator[Candidates]:
+    def _sources(self, trained: Trained, scope: Scope) -> Iterator[Candidates]:
         """Places that the examples may have been cut from, and the aim has moved away from."""
         if self._session.query.exclude == "none":
-            own = [place for place in example_places(self._session) if place.key in snapshot.by_key]
+            own = self._examples
             boxes = np.array([place.region.box for place in own], np.int64).reshape(-1, 4)
             keys, target, count = [place.key for place in own], trained.target, len(own)
             vectors, plain = target.aim.examples[:count], target.plain[:count]
@@ -172,7 +209,7 @@ def shortlist(
 ) -> Candidates:
     # A model is less like its linear probe than an aim is, and so needs more to choose from.
     spare = 110 if trained.taught else 35
-    places = CAP_SLACK * top if scope.per_slide or scope.per_case else 3 * top // 2
+    places = CAP_SLACK * top if scope.caps else 3 * top // 2
     probe = trained.target.probe(places + spare)._replace(vector=trained.model.probe)
     return find_candidates(archive, snapshot, [probe], scope, trained.origin)[0]
 
@@ -202,15 +239,11 @@ def ranked(
     surprise = trained.target.aim.surprise(vectors, apart, codebook.chance)
     for at in merge(np.unique(holders, return_inverse=True)[1], boxes, scores).best.tolist():
         if at < len(found.keys):
-            slide = snapshot.by_key[found.keys[at]]
-            place, name, case = (
-                Place(slide.key, Region.of(*boxes[at].tolist())),
-                slide.id,
-                slide.case,
-            )
+            slide, region = snapshot.by_key[found.keys[at]], Region.of(*boxes[at].tolist())
+            yield Ranked.on(slide, region, float(scores[at]), float(surprise[at]))
         else:
-            place, name, case, _, _ = away[at - len(found.keys)]
-        yield Ranked(place, name, case, float(scores[at]), float(surprise[at]))
+            place, name, case, tags, _, _ = away[at - len(found.keys)]
+            yield Ranked(place, name, case, tags, float(scores[at]), float(surprise[at]))
 
 
 def _add_second_opinions(scores: Doubles, away: Sequence[PeerHit]) -> None:

@@ -14,6 +14,7 @@ from cbir_ray.models.sessions import (
     SessionList,
     StoredLabel,
 )
+from cbir_ray.sessions.verdicts import is_lost, overruled
 
 
 def feedback(backend: Backend, request: Feedback, session: str) -> Answer:
@@ -50,7 +51,8 @@ def saved(backend: Backend, request: Nothing) -> SessionList:
 
 
 def _shown(backend: Backend, session: SessionRecord, labels: Sequence[LabelRecord]) -> Session:
-    slides = backend.archive.snapshot().by_key
+    snapshot = backend.archive.snapshot()
+    slides, contradicted = snapshot.by_key, overruled(labels)
     stored = [
         StoredLabel(
             hit=place.id,
@@ -59,7 +61,8 @@ def _shown(backend: Backend, session: SessionRecord, labels: Sequence[LabelRecor
             region=place.region,
             peer=place.peer,
             author=author,
-            lost=not place.peer and place.key not in slides,
+            lost=is_lost(place, snapshot),
+            overruled=place in contradicted,
         )
         for place, slide, relevant, author in labels
     ]

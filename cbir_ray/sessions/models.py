@@ -100,6 +100,8 @@ class SessionModels:
         for label in labels:
             place, slide = self._place_of(label)
             verdict = label.relevant
+            # Labels are stored in order, and the latest on a place stands.
+            changes.pop(place, None)
             changes[place] = None if verdict is None else LabelRecord(place, slide, verdict, author)
         return self._archive.catalog.set_labels(session.id, changes)
 

@@ -21,6 +21,8 @@ from cbir_ray.search.examples import describe_places, example_places
 from cbir_ray.search.rank import is_taken
 from cbir_ray.sessions import paper_model as paper
 from cbir_ray.sessions.dense import DenseSearch, Trained
+from cbir_ray.sessions.described import PLACES_PER_CALL, describe_labelled
+from cbir_ray.sessions.model import MOST_TAUGHT
 
 Describer = Callable[[list[Place]], Mapping[Place, Floats]]
 """Gives a vector for each place that can be read."""
@@ -36,13 +38,12 @@ class PaperFeedback:
     def rerank(
         self,
         session: SessionRecord,
-        snapshot: Snapshot,
         ranking: Ranking,
         labels: Sequence[LabelRecord],
         describe: Describer,
     ) -> Ranking:
         """Reorder the first 100 places of a ranking that no label has touched."""
-        labels = [x for x in labels if x.place.peer or x.place.key in snapshot.by_key]
+        labels = labels[-MOST_TAUGHT:]
         if len({label.relevant for label in labels}) < 2:
             return ranking
         own = own_places(session, Scope())
@@ -114,7 +115,7 @@ class DenseWithPaperFeedback:
         if not labels or not (trained := self._dense.train(archive, snapshot, [], scope)):
             return ranking
         describe = partial(dense_vectors, archive, snapshot, trained=trained)
-        return self._paper.rerank(self._session, snapshot, ranking, labels, describe)
+        return self._paper.rerank(self._session, ranking, labels, describe)
 
 
 def own_places(session: SessionRecord, scope: Scope) -> Scope:
@@ -126,7 +127,8 @@ def own_places(session: SessionRecord, scope: Scope) -> Scope:
 def dense_vectors(
     archive: Archive, snapshot: Snapshot, places: list[Place], trained: Trained
 ) -> dict[Place, Floats]:
-    described = describe_places(archive, snapshot, places)
+    described = describe_labelled(archive, snapshot, places)
+    described |= describe_places(archive, snapshot, [place for place in places if place.peer])
     profile, space = (
         trained.target.reading.profile,
         codebook_of(archive, trained.target.space).space,
@@ -139,9 +141,13 @@ def histograms(
     archive: Archive, snapshot: Snapshot, places: list[Place], rings: int
 ) -> dict[Place, Floats]:
     here = [place for place in places if not place.peer]
-    work = partial(_histograms, here, rings)
-    gathered = archive.shards.gather(snapshot, work, Origin.of_places(here))
-    return {place: vector for result in gathered.results for place, vector in result.items()}
+    found: dict[Place, Floats] = {}
+    for start in range(0, len(here), PLACES_PER_CALL):
+        batch = here[start : start + PLACES_PER_CALL]
+        work = partial(_histograms, batch, rings)
+        for result in archive.shards.gather(snapshot, work, Origin.of_places(batch)).results:
+            found |= result
+    return found
 
 
 def _histograms(places: list[Place], rings: int, shard: Shard) -> dict[Place, Floats]:

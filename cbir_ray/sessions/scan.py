@@ -20,7 +20,8 @@ def job(backend: Backend, request: Query, report: Report | None = None) -> Answe
     """Scan the library, and keep the hits with a new session."""
     archive, session = backend.archive, new_session(backend, request)
     snapshot, search = archive.snapshot(), ScanSearch(session)
-    scope = session_scope(archive, snapshot, session, request.within)
+    scope = session_scope(snapshot, session, new=True)
+    scope.unmatched.report()
 
     def watch(share: float, best: list[Ranked] | None) -> None:
         so_far = Ranking(best or [], [_UNFINISHED])

@@ -29,7 +29,8 @@ class ScanSearch:
     def __init__(self, session: SessionRecord) -> None:
         self._session = session.model_copy(update={"first_hits": []})
         self._places = [
-            Ranked(Place.from_id(hit.id), hit.slide, None, hit.score) for hit in session.first_hits
+            Ranked(Place.from_id(hit.id), hit.slide, None, {}, hit.score)
+            for hit in session.first_hits
         ]
         self._scanned = session.scanned
         self._asked = self._depth(session.query.top)
@@ -37,7 +38,11 @@ class ScanSearch:
 
     def kept(self) -> SessionRecord:
         """The session with this scan's hits, from which the search can be made again."""
-        hits = [place.hit().model_copy(update={"score": place.score}) for place in self._places]
+        # Cases and tags can change, so each page takes them from the catalog.
+        hits = [
+            place.hit().model_copy(update={"score": place.score, "case": None, "tags": {}})
+            for place in self._places
+        ]
         return self._session.model_copy(update={"first_hits": hits, "scanned": self._scanned})
 
     def rank(
@@ -58,7 +63,7 @@ class ScanSearch:
             depth = self._depth(2 * (top + len(labels)) if short or labels else top)
             missing = self._scan(archive, snapshot, slides, rings, depth, watch)
         places = [
-            ranked._replace(slide=slide.id, case=slide.case)
+            ranked._replace(slide=slide.id, case=slide.case, tags=slide.tags)
             for ranked in self._places
             if (slide := snapshot.by_key.get(ranked.place.key))
         ]
@@ -72,7 +77,7 @@ class ScanSearch:
         ):
             return learned
         return self._paper.rerank(
-            self._session, snapshot, ranking, labels,
+            self._session, ranking, labels,
             lambda wanted: histograms(archive, snapshot, wanted, rings),
         )  # fmt: skip
 

@@ -10,10 +10,12 @@ from cbir_ray.backend.ranking import Search
 from cbir_ray.backend.scope import Scope, scope_of
 from cbir_ray.catalog.records import LabelRecord, SessionRecord, Snapshot
 from cbir_ray.errors import DamagedError, InvalidError, UnavailableError
-from cbir_ray.models.search import Answer, Query, Within
+from cbir_ray.models.filters import Within
+from cbir_ray.models.search import Answer, Query
 from cbir_ray.search.examples import checked, example_places
 from cbir_ray.search.rank import page
 from cbir_ray.sessions.dense import DenseSearch, check_examples
+from cbir_ray.sessions.verdicts import lost_labels, standing
 
 _RETRIES = 2
 """Indexing publishes twice in quick succession: the slides, and then their codes."""
@@ -32,15 +34,15 @@ def search_for(session: SessionRecord) -> Search:
 
 
 def session_scope(
-    archive: Archive, snapshot: Snapshot, session: SessionRecord, within: Within | None = None
+    snapshot: Snapshot, session: SessionRecord, within: Within | None = None, *, new: bool = False
 ) -> Scope:
-    """The scope of a session's query, with another filter if one is given."""
-    query, places = session.query, example_places(session)
-    # A slide that a stored query names may have been removed since, or be at a peer.
-    strict = within is not None and not archive.peers
-    return scope_of(
-        snapshot, query, places, query.within if within is None else within, strict=strict
-    )
+    """The scope of a session's query, with another filter if one is given.
+
+    The filter of a `new` session has yet to be checked against the library.
+    """
+    query = session.query
+    within = query.within if within is None else within
+    return scope_of(snapshot, query, example_places(session), within, {} if new else query.within)
 
 
 def next_page(
@@ -50,15 +52,21 @@ def next_page(
     labels: Sequence[LabelRecord],
     top: int,
     within: Within | None,
+    *,
+    new: bool = False,
 ) -> Answer:
     """The best places that have no label."""
 
     def attempt(snapshot: Snapshot) -> Answer:
-        scope = session_scope(archive, snapshot, session, within)
+        scope = session_scope(snapshot, session, within, new=new)
         scope = scope.skipping(label.place for label in labels)
-        return page(
-            session.id, snapshot, search.rank(archive, snapshot, labels, scope, top), scope, top
-        )
+        missing = lost_labels(labels, snapshot)
+        # A value that no slide here has may be a peer's, which is known only once they answer.
+        if not _asks_peers(archive, session.query):
+            missing += scope.unmatched.report()
+        ranking = search.rank(archive, snapshot, standing(labels, snapshot), scope, top)
+        ranking = ranking._replace(missing=[*missing, *ranking.missing])
+        return page(session.id, snapshot, ranking, scope, top)
 
     # A refit that is published during a search takes away the files that the search was reading.
     for _ in range(_RETRIES):
@@ -71,6 +79,10 @@ def next_page(
             if archive.snapshot().revision == before.revision:
                 raise
     return attempt(archive.snapshot())
+
+
+def _asks_peers(archive: Archive, query: Query) -> bool:
+    return archive.peers is not None and query.method == "dense" and query.peers != []
 
 
 def new_session(backend: Backend, request: Query) -> SessionRecord:

@@ -13,6 +13,6 @@ def query(backend: Backend, request: Query) -> Answer:
         return job(backend, request)
     session = new_session(backend, request)
     search = search_for(session)
-    answer = next_page(backend.archive, session, search, [], request.top, request.within)
+    answer = next_page(backend.archive, session, search, [], request.top, None, new=True)
     backend.sessions.open(session, search)
     return answer

@@ -25,21 +25,3 @@ def test_segments_are_sectors_of_45_degrees(width, height):
     for (row, column), segment in np.ndenumerate(rings.segment_map(width, height)):
         angle = math.atan2((2 * row + 1 - height) / height, (2 * column + 1 - width) / width)
         assert segment == math.floor(math.degrees(angle) / 45 + 1e-9) % 8
-
-
-@given(st.integers(1, 12), st.integers(1, 12), st.integers(1, 4))
-def test_shares_cover_each_cell_once_and_give_each_segment_its_area(width, height, count):
-    shares = rings.shares(width, height, count)
-    assert np.allclose(shares.sum(axis=(0, 1)), 1)
-    areas = (2 * np.arange(count) + 1) / count**2 * width * height / 8
-    assert np.allclose(shares.sum(axis=(2, 3)), areas[:, None])
-
-
-def test_orientations_are_the_turns_and_mirror_images_of_a_window():
-    cells = np.random.default_rng(0).random((7, 7))
-    pooled = [
-        np.einsum("rshw,hw->rs", rings.shares(7, 7, 3), np.rot90(side, turns))
-        for side in (cells, cells[::-1])
-        for turns in range(4)
-    ]
-    assert np.allclose(pooled, pooled[0][:, rings.ORIENTATIONS].transpose(1, 0, 2))

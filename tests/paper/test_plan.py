@@ -5,12 +5,12 @@ import cv2
 import numpy as np
 import pytest
 
+from cbir_ray.backend.caps import NO_CAPS, Caps
 from cbir_ray.errors import InvalidError
 from cbir_ray.models.base import Region
 from cbir_ray.paper.matcher import Stopwatch
 from cbir_ray.paper.patch import Patch
 from cbir_ray.paper.plan import Scan
-from cbir_ray.paper.ranking import Cap
 from cbir_ray.paper.settings import Settings
 from cbir_ray.slides import open_slide
 
@@ -38,8 +38,8 @@ def finish(scan, slides, order=1, matcher=None):
     return scan.ranking.objects()
 
 
-def start(slides, caps=(), **settings):
-    return Scan([Patch.read(slides[0], QUERY, None)], slides, Settings(**settings), caps)
+def start(slides, caps=NO_CAPS, **settings):
+    return Scan([Patch.read(slides[0], QUERY, None)], slides, Settings(**settings), caps, "aaabbb")
 
 
 @pytest.mark.parametrize("method", ["hah", "gabor", "cooc"])
@@ -62,7 +62,7 @@ def test_windows_are_sized_in_microns_where_both_sides_have_a_scale(slides):
     assert finish(scan, slides[2:]).boxes[0].tolist() == [100, 40, 80, 80]
 
 
-@pytest.mark.parametrize("caps", [(), (Cap(np.arange(6), 1), Cap(np.arange(6) // 3, 2))])
+@pytest.mark.parametrize("caps", [NO_CAPS, Caps(per_slide=1, per_case=2)])
 @pytest.mark.parametrize("hits", [1, 3, 100])
 def test_neither_the_order_of_blocks_nor_a_stale_bound_changes_the_answer(slides, hits, caps):
     scans = [start(slides, caps, rings=3, overlap=0.9, scales=(1, 2), hits=hits) for _ in "123"]

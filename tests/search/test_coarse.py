@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from cbir_ray.backend.archive import Archive, Gathered
+from cbir_ray.backend.caps import Caps
 from cbir_ray.backend.scope import Scope
 from cbir_ray.backend.shard import Shard
 from cbir_ray.encoders.recipe import DIMENSIONS
@@ -22,7 +23,9 @@ class Split:
         return Gathered([work(shard) for shard in self.shards], [])
 
 
-@pytest.mark.parametrize("scope", [Scope(), Scope(per_slide=1), Scope(per_case=2)])
+@pytest.mark.parametrize(
+    "scope", [Scope(), Scope(caps=Caps(per_slide=1)), Scope(caps=Caps(per_case=2))]
+)
 @pytest.mark.parametrize(("seed", "scanned"), [(0, 2500), (1, 2500), (2, 20), (3, 1)])
 def test_the_shortlist_is_the_same_however_slides_are_sharded(
     kidneys, scope, seed, scanned, monkeypatch

@@ -2,7 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cbir_ray.search.mean_shift import bandwidth, merge, same_place
+from cbir_ray.search.mean_shift import bandwidth, merge
+from cbir_ray.search.places import same_place
 
 
 def windows(seed, count):

@@ -127,6 +127,52 @@ def test_a_filter_does_not_give_away_private_names(stack, library, partner):
     assert "secret" not in received[0]
 
 
+@pytest.mark.parametrize(
+    ("condition", "slides"),
+    [
+        (["SECRET-1", "Their Open-0"], {"secret-1", "their open-0"}),
+        ({"contains": ["secret"]}, {"secret-0", "secret-1", "secret-2", "their secret"}),
+        ({"contains": ["their"], "not_contains": ["secret"]}, set(THEIRS[:2])),
+    ],
+)
+def test_no_kind_of_filter_gives_away_private_names(stack, library, partner, condition, slides):
+    received = join(stack, library, partner)
+    answer = library.query("open-0", PURPLE_CELL, within={"slide": condition}, top=60)
+    assert {hit.slide for hit in answer.hits} == slides
+    assert "secret" not in received[0].lower()
+
+
+def test_a_value_is_refused_only_if_no_peer_has_it_either(stack, library, partner):
+    join(stack, library, partner)
+    within = {"slide": [THEIRS[0], "open-9"]}
+    with pytest.raises(NotFoundError, match="no slide 'open-9'"):
+        library.query("open-0", PURPLE_CELL, within=within)
+    with pytest.raises(NotFoundError, match="no slide 'their open-0'"):
+        library.query("open-0", PURPLE_CELL, within=within, peers=[])
+    unasked = library.query("secret-0", PURPLE_CELL, within=within)
+    assert [gap.peer for gap in unasked.missing] == ["partner"]
+
+
+def test_a_peers_token_is_told_only_the_tags_that_are_listed_for_it(
+    stack, library, partner, tmp_path
+):
+    catalog = partner.backend.archive.catalog
+    slide = catalog.snapshot().slide(THEIRS[0])
+    tags = {**slide.tags, "organ": "colon", "name": "Ann Smith", "peer_tags": "Organ, stain"}
+    catalog.publish([slide.model_copy(update={"tags": tags})])
+    (tmp_path / "token").write_text(add_token(catalog, "us", peer=True))
+    join(stack, library, partner, token_file=tmp_path / "token")
+    hits = library.query("open-0", PURPLE_CELL, within={"organ": {"contains": ["col"]}}).hits
+    assert hits
+    assert all((hit.case, hit.tags) == (slide.case, {"organ": "colon"}) for hit in hits)
+    right, wrong = (
+        library.query("open-0", PURPLE_CELL, within={"name": {"contains": [guess]}})
+        for guess in ("Smith", "Jones")
+    )
+    assert (right.hits, right.missing) == ([], wrong.missing)
+    assert "only whole values of name" in right.missing[-1].reason
+
+
 def test_a_peers_token_sees_only_slides_that_may_leave(stack, library, partner, tmp_path):
     (tmp_path / "token").write_text(
         add_token(partner.backend.archive.catalog, "us", peer=True) + "\n"

@@ -77,7 +77,7 @@ def test_caps_apply_before_the_top(kidneys, glomerulus):
 
 
 def test_a_filter_that_nothing_passes_gives_an_empty_page(kidneys, glomerulus):
-    answer = kidneys.query(*glomerulus, within={"stain": ["trichrome"]})
+    answer = kidneys.query(*glomerulus, within={"stain": ["PAS"], "case": ["a"]})
     assert (answer.hits, answer.complete) == ([], True)
 
 

@@ -16,9 +16,10 @@ function tally() {
 }
 
 function incomplete({ complete, missing }) {
-  const lines = missing.map(({ reason, slides, peer }) => {
+  const lines = missing.map(({ reason, slides, peer, labels }) => {
     const part = peer ?? some(slides);
-    return h("li", {}, part && `Not searched: ${part}. `, reason);
+    const lead = labels?.length ? `Not used: ${count(labels.length, "label")} on` : "Not searched:";
+    return h("li", {}, part && `${lead} ${part}. `, reason);
   });
   return (
     !complete &&

@@ -35,6 +35,16 @@ export function scopeOf({ exclude, within, method, per_slide, per_case, feedback
   };
 }
 
+const TESTS = { equals: "", contains: "contains ", not_equals: "not ", not_contains: "without " };
+
+/** A filter's condition in words. It is a list of values, or has a list for each kind of test. */
+function condition(values) {
+  return Object.entries(Array.isArray(values) ? { equals: values } : values)
+    .filter(([, texts]) => texts.length)
+    .map(([test, texts]) => TESTS[test] + some(texts))
+    .join(", ");
+}
+
 function tagRows(slides) {
   const pairs = slides.flatMap((slide) => Object.entries(slide.tags));
   const filters = [...Map.groupBy(pairs, ([key]) => key)].flatMap(([key, group]) => {
@@ -43,7 +53,7 @@ function tagRows(slides) {
   });
   const text = (filter) =>
     Object.entries(JSON.parse(filter))
-      .map(([key, values]) => `${key}: ${some(values)}`)
+      .map(([key, values]) => `${key}: ${condition(values)}`)
       .join("; ");
   return [...new Set([...filters, state.scope.tag])].filter(Boolean).map((f) => [f, text(f)]);
 }
