@@ -46,6 +46,8 @@ class SlideRecord(Model):
     """The name of the index file that turns its maps into encoder values; None with no tissue."""
     cells: int
     damaged_tiles: int
+    reader_version: int = 1
+    """The version of the slide readers whose pixels its maps are known to match."""
     windows: int = 0
     space: str | None = None
     """The space that its codes are in, or None while it has none."""

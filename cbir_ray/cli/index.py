@@ -59,7 +59,11 @@ def index_with_progress(
     lines = [f"{name}: no tissue found." for name in report.no_tissue]
     indexed = set(report.indexed)
     new = [slide for slide in source.slides() if slide.id in indexed] if indexed else []
-    lines += [f"{s.id}: {s.damaged_tiles} damaged tiles left out." for s in new if s.damaged_tiles]
+    lines += [
+        f"{name}: {count} damaged {'tile' if count == 1 else 'tiles'} found, so tissue may be "
+        "missing. If the file was still being copied, index it again."
+        for name, count in report.damaged_tiles.items()
+    ]
     if unscaled := sum(slide.mpp is None for slide in new):
         lines.append(f"{unscaled} with no scale, indexed in pixels. --mpp sets one.")
     lines += failure_lines(report.failures)

@@ -25,6 +25,7 @@ from cbir_ray.ingest.blocks import MARGIN, Block, blocks_of, read_leukocyte, rea
 from cbir_ray.models.slides import Failure
 from cbir_ray.slides import Mask, Slide, SlidePool, TileCache, tissue_mask
 from cbir_ray.slides.leukocytes import find_leukocytes
+from cbir_ray.slides.reader import READER_VERSION
 from cbir_ray.threads import in_order
 
 T = TypeVar("T")
@@ -148,6 +149,7 @@ class Encoding:
     def _encode(self, survey: _Survey, basis: Basis | None, basis_name: str | None) -> SlideRecord:
         order, name = survey.order, new_name("maps")
         slide = self._open(order)
+        slide.probe_tiles()
         with self._files.writing(name) as file:
             write = self._write_leukocytes if self._profile == "blood" else self._write_maps
             cells = write(file, survey, slide, basis)
@@ -165,6 +167,7 @@ class Encoding:
             cells=cells,
             windows=windows,
             damaged_tiles=slide.damaged_tiles,
+            reader_version=READER_VERSION,
         )
 
     def _write_maps(

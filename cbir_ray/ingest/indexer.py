@@ -62,10 +62,13 @@ def carry_out(archive: Archive, plan: Plan, wanted: str | None, progress: Progre
                 coded = time.monotonic()
         _code(archive)
     archive.catalog.forget_idle_sessions()
+    encoded_again = {order.id for order in plan.orders}
+    unchanged = [slide for slide in plan.kept if slide.id not in encoded_again]
     return IndexReport(
         indexed=sorted(slide.id for slide in done),
-        unchanged=sorted({slide.id for slide in plan.kept} - {order.id for order in plan.orders}),
+        unchanged=sorted(slide.id for slide in unchanged),
         no_tissue=sorted(slide.id for slide in done if not slide.windows),
+        damaged_tiles={s.id: s.damaged_tiles for s in (*done, *unchanged) if s.damaged_tiles},
         failures=failures,
     )
 
@@ -116,7 +119,9 @@ def _update(archive: Archive, kept: Sequence[SlideRecord]) -> None:
         present, changed = archive.catalog.snapshot().by_key, []
         for slide in kept:
             if old := present.get(slide.key):
-                details = {n: getattr(slide, n) for n in ("id", "path", "stamp", "case", "tags")}
+                names = ("id", "path", "stamp", "case", "tags")
+                details = {name: getattr(slide, name) for name in names}
+                details["reader_version"] = max(old.reader_version, slide.reader_version)
                 if (new := old.model_copy(update=details)) != old:
                     changed.append(new)
         if changed:

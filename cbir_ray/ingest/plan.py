@@ -11,8 +11,9 @@ from cbir_ray.backend.batch import Batch, Order, failure
 from cbir_ray.catalog.records import SlideRecord, Snapshot, allows_cloud
 from cbir_ray.errors import CbirError, InvalidError
 from cbir_ray.models.slides import Failure, Indexing
-from cbir_ray.slides import Source, fingerprint, stamp
+from cbir_ray.slides import Source, fingerprint, open_slide, stamp
 from cbir_ray.slides.identity import WHOLE_UP_TO
+from cbir_ray.slides.reader import READER_VERSION
 
 _BATCH_BYTES, _BATCH_SLIDES = 32 * 2**20, 1024
 _SMALL_FILE = 8 * 2**20
@@ -43,10 +44,10 @@ def make_plan(
             plan.orders.append(order)
             continue
         details = {name: getattr(order, name) for name in ("id", "path", "case", "tags")}
-        if old.key in again or _maps_are_stale(old, order):
+        if old.key in again or _maps_are_stale(old, order) or _was_misread(old, source.path):
             plan.orders.append(order)
         else:
-            details["stamp"] = order.stamp
+            details |= {"stamp": order.stamp, "reader_version": READER_VERSION}
         plan.kept.append(old.model_copy(update=details))
     return plan
 
@@ -58,6 +59,22 @@ def _maps_are_stale(old: SlideRecord, order: Order) -> bool:
     return (written_to and order.file_bytes > WHOLE_UP_TO) or any(
         getattr(old, name) != getattr(order, name) for name in settings
     )
+
+
+def _was_misread(old: SlideRecord, path: Path) -> bool:
+    """Whether the reader that a slide was encoded with gave other pixels or another scale.
+
+    Each slide is opened for this only once after an upgrade, since its record is then updated.
+    """
+    if old.reader_version >= READER_VERSION:
+        return False
+    try:
+        with open_slide(path) as slide:
+            rescaled = not old.given_mpp and slide.mpp != old.mpp
+            return slide.changed_in > old.reader_version or rescaled or old.damaged_tiles > 0
+    except CbirError:
+        # Encoding it will fail too, and report the cause.
+        return True
 
 
 def batches(orders: Iterable[Order], encoder: str) -> list[Batch]:

@@ -10,6 +10,7 @@ class CheckReport(Model):
     damaged: list[str]
     """The index files that were missing, or not as they were written."""
     rebuilt: list[str]
-    """The slides that were coded or encoded again, for damage or because their file changed."""
+    """The slides that were coded or encoded again, because of damage, a changed file, or a
+    fix to the reader of their format."""
     failures: list[Failure]
     """What is still wrong, such as a slide whose file has gone."""

@@ -32,7 +32,7 @@ class SlideInfo(Model):
     smallest: int
     """The side of the smallest indexed window, in level-0 pixels."""
     damaged_tiles: int
-    """Tiles that could not be decoded, and were treated as glass."""
+    """Tiles found that cannot be decoded. They are drawn from a finer level, or left as glass."""
 
 
 class SlideList(Model):
@@ -75,6 +75,8 @@ class IndexReport(Model):
     unchanged: list[str] = []
     no_tissue: list[str] = []
     """Those among `indexed` in which there was nothing to search."""
+    damaged_tiles: dict[str, int] = {}
+    """For those among `indexed` and `unchanged` that have damaged tiles, how many were found."""
     failures: list[Failure] = []
 
 

@@ -16,7 +16,7 @@ from cbir_ray.errors import CbirError
 from cbir_ray.models.hits import Missing
 from cbir_ray.models.search import Answer
 from cbir_ray.search.places import same_place
-from cbir_ray.slides import stamp, still_holds
+from cbir_ray.slides import recent_stamp, still_holds
 
 
 def page(session: str, snapshot: Snapshot, ranking: Ranking, scope: Scope, top: int) -> Answer:
@@ -67,7 +67,7 @@ def has_changed(slide: SlideRecord) -> bool:
     """Whether the file now holds something else. One that is out of reach keeps its index."""
     path = Path(slide.path)
     try:
-        return not still_holds(path, stamp(path), slide.stamp, slide.fingerprint)
+        return not still_holds(path, recent_stamp(path), slide.stamp, slide.fingerprint)
     except CbirError:
         return False
 

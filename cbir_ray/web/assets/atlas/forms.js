@@ -6,6 +6,7 @@ import { h, menu } from "../base/dom.js";
 import { toBase64 } from "../base/files.js";
 import { state } from "../base/state.js";
 import { count } from "../base/words.js";
+import { ANNOTATIONS } from "../search/import.js";
 
 const UNITS = [
   ["px", "pixels"],
@@ -53,7 +54,7 @@ export function askForAtlas(grids, isFirst, done) {
     checked: !!grids.length,
     disabled: !grids.length,
   });
-  const files = h("input", { type: "file", multiple: true, accept: ".geojson,.json,.xml,.csv" });
+  const files = h("input", { type: "file", multiple: true, accept: ANNOTATIONS.join() });
   const [patch, keep] = [whole(grids[0]?.patch ?? 400), whole(100)];
   const signatures = [
     ["dense", "The encoder's"],

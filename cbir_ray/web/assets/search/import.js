@@ -11,7 +11,7 @@ import { showPlace } from "../stage/stage.js";
 import { mark } from "./labels.js";
 import { search } from "./session.js";
 
-export const ANNOTATIONS = [".geojson", ".json", ".xml", ".csv"];
+export const ANNOTATIONS = [".geojson", ".json", ".xml", ".ndpa", ".csv", ".gz", ".zip"];
 const SAMPLES = 3;
 
 /** What a class starts as. The classes `right` and `wrong` are those of our own exports. */
