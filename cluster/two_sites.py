@@ -18,7 +18,7 @@ import psutil
 import yaml
 
 from cbir_ray.errors import CbirError
-from cbir_ray.serving import runtime
+from cbir_ray.serving import janitor, runtime
 from cbir_ray.serving.server import Listener, serve
 from cbir_ray.serving.settings import Settings
 
@@ -84,7 +84,7 @@ def two_sites(config_file: Path) -> Iterator[None]:
         finally:
             # Repeated, as the autoscaler may have been starting a node.
             while processes := in_session(head.pid):
-                runtime.end(processes)
+                janitor.end(processes)
 
 
 def in_session(leader: int) -> list[psutil.Process]:

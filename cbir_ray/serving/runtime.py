@@ -4,14 +4,13 @@ Left alone, Ray contacts cloud metadata addresses, a usage server and a public D
 listens on every interface. Ray reads these settings on import, so this module imports it late.
 """
 
-import contextlib
 import logging
 import os
 import secrets
 import socket
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from typing import Any
 import psutil
 
 from cbir_ray.errors import InvalidError, UnavailableError
+from cbir_ray.serving import janitor
 
 LIBRARY_LABELS = {"site": "onprem", "library": "yes"}
 OBJECT_STORE_BYTES = 256 * 2**20
@@ -72,16 +72,17 @@ def private_environment() -> Iterator[Path]:
         raise InvalidError("Ray was imported before the server could keep it to this machine.")
     before = dict(os.environ)
     # Sockets go in this folder, and their paths have to be short.
-    with tempfile.TemporaryDirectory(
-        prefix="cbir-", dir="/tmp", ignore_cleanup_errors=True
-    ) as home:
+    temporary = tempfile.TemporaryDirectory(prefix="cbir-", dir="/tmp", ignore_cleanup_errors=True)
+    with temporary as home, janitor.watching(Path(home)):
+        # Ray opens its folder to every user, so that lies inside one which only we can enter.
+        (folder := Path(home, "ray")).mkdir()
         # Without this file Ray probes metadata addresses, even with usage reports turned off.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
         os.environ.update(TUNING | _ONE_MACHINE, HOME=home, RAY_AUTH_TOKEN=secrets.token_hex(32))
         os.environ.pop("RAY_ADDRESS", None)
         try:
-            yield Path(home)
+            yield folder
         finally:
             os.environ.clear()
             os.environ.update(before)
@@ -90,10 +91,10 @@ def private_environment() -> Iterator[Path]:
 @contextmanager
 def local_ray() -> Iterator[None]:
     """Run one on-prem node, on loopback."""
-    earlier = set(psutil.Process().children(recursive=True))
     with private_environment() as folder:
         import ray
 
+        earlier = set(psutil.Process().children(recursive=True))
         try:
             ray.init(
                 address="local",
@@ -108,7 +109,7 @@ def local_ray() -> Iterator[None]:
         finally:
             started = set(psutil.Process().children(recursive=True)) - earlier
             ray.shutdown()
-            end(started)
+            janitor.end(started)
 
 
 @contextmanager
@@ -135,12 +136,3 @@ def reserved_port(host: str = "127.0.0.1", port: int = 0) -> Iterator[int]:
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         holder.bind((host, port))
         yield holder.getsockname()[1]
-
-
-def end(processes: Iterable[psutil.Process]) -> None:
-    """Kill what Ray has left behind."""
-    processes = list(processes)
-    for process in processes:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
-    psutil.wait_procs(processes, timeout=1)
