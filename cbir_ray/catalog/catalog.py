@@ -5,6 +5,7 @@ import json
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -30,6 +31,7 @@ FORMAT = 1
 FILE = "catalog.sqlite"
 _IN_RECORD = {"query", "first_hits", "scanned"}
 _IDLE_SESSIONS_KEPT = timedelta(days=30)
+_SECONDS_BETWEEN_EXPIRIES = 3600
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS state (
@@ -57,6 +59,7 @@ class Catalog:
         self._root, self._lock = root, threading.RLock()
         self._snapshot: Snapshot | None = None
         self._parsed: dict[str, SlideRecord] = {}
+        self._next_expiry = 0.0
         try:
             if not (root / FILE).exists() and any(root.glob("index/maps/*")):
                 # A new catalog would have the index files swept away, and hide the loss of labels.
@@ -180,6 +183,8 @@ class Catalog:
                 " ON CONFLICT (id) DO UPDATE SET record = excluded.record",
                 (*row, text),
             )
+        if time.monotonic() >= self._next_expiry:
+            self.forget_idle_sessions()
 
     def session(self, session: str) -> tuple[SessionRecord, list[LabelRecord]]:
         """Look a session up by its id or its name. Its labels come oldest first."""
@@ -240,12 +245,17 @@ class Catalog:
 
     def forget_idle_sessions(self) -> None:
         """Delete old sessions that were never named or labelled: every query leaves one."""
+        self._next_expiry = time.monotonic() + _SECONDS_BETWEEN_EXPIRIES
         with self._writing() as db:
-            db.execute(
+            deleted = db.execute(
                 "DELETE FROM sessions WHERE created < ? AND name IS NULL"
                 " AND id NOT IN (SELECT session FROM labels)",
                 ((datetime.now(UTC) - _IDLE_SESSIONS_KEPT).isoformat(),),
-            )
+            ).rowcount
+        if deleted:
+            # On a quiet library, an uploaded image could still be in the write-ahead log.
+            with self._using():
+                self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def put_document(self, kind: str, name: str, body: str | None) -> None:
         """Keep a small JSON record, such as a token or an atlas's summary. None deletes it."""
