@@ -1,5 +1,11 @@
 """Everything that cbir-ray raises on purpose. Each message is a sentence that names the cause."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+DETAILS = " Details: "
+"""What follows this in a message may name files, so a server shows it only to admins."""
+
 
 class CbirError(Exception):
     """The base of all our errors. `status` is the HTTP status that carries it."""
@@ -49,3 +55,14 @@ class UnavailableError(CbirError):
     """Something needed is busy or out of reach; the same call may work later."""
 
     status = 503
+
+
+@contextmanager
+def about_slide(slide: str | None) -> Iterator[None]:
+    """Have an error about a slide's file name the slide by its id, if it has one yet."""
+    try:
+        yield
+    except CbirError as error:
+        if slide is None:
+            raise
+        raise type(error)(f"The slide {slide!r} cannot be read.{DETAILS}{error}") from None

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from cbir_ray.backend.archive import Archive, Gathered, T, Task, Work
 from cbir_ray.backend.batch import Batch, Encoded, Progress
+from cbir_ray.backend.cancellation import checkpoint
 from cbir_ray.backend.context import Backend
 from cbir_ray.backend.residency import UNKNOWN, Origin
 from cbir_ray.backend.shard import Shard
@@ -35,20 +36,16 @@ class OneShard:
 
     def run(self, snapshot: Snapshot, tasks: Sequence[Task[T]]) -> Iterator[tuple[int, T]]:
         shard = self._at(snapshot)
+        checkpoint(0)
         with closing(in_order(lambda task: task.work(shard), tasks, cores())) as results:
-            yield from enumerate(results)
+            for at, result in enumerate(results):
+                yield at, result
+                checkpoint((at + 1) / len(tasks))
 
     def encode(self, batches: Sequence[Batch], progress: Progress) -> Iterator[Encoded]:
         from cbir_ray.ingest.isolation import encode_isolated
 
-        sizes = [sum(order.file_bytes for order in batch.sources) + 1 for batch in batches]
-        for number, batch in enumerate(batches):
-            start, part = sum(sizes[:number]) / sum(sizes), sizes[number] / sum(sizes)
-
-            def report(share: float, slide: str, start: float = start, part: float = part) -> None:
-                progress(start + share * part, slide)
-
-            yield encode_isolated(batch, self._files, report, cores())
+        return encode_isolated(batches, self._files, progress, cores())
 
     def close(self) -> None:
         self._shard.close()

@@ -35,8 +35,12 @@ def image_files(
     for slide, run in groupby(places, key=lambda place: place[0]):
         regions = [region for _, region in run]
         for start in range(0, len(regions), _PER_CALL):
-            work = partial(_encoded, slide, regions[start : start + _PER_CALL], kind)
-            yield from archive.shards.ask(snapshot, slide, work)
+            some = regions[start : start + _PER_CALL]
+            work, pixels = (
+                partial(_encoded, slide, some, kind),
+                sum(r.width * r.height for r in some),
+            )
+            yield from archive.read_pixels(snapshot, slide, work, pixels)
 
 
 def _encoded(record: SlideRecord, regions: list[Region], kind: str, shard: Shard) -> list[bytes]:

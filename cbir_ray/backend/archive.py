@@ -13,6 +13,9 @@ from cbir_ray.catalog.records import SlideRecord, Snapshot
 from cbir_ray.index.files import IndexFiles
 from cbir_ray.models.hits import Missing
 
+_QUICK_PIXELS = 2048 * 2048
+"""Reading and encoding this many takes a few tenths of a second."""
+
 T = TypeVar("T")
 Work = Callable[[Shard], T]
 """Something to do where the slides are: a module-level function, or a `partial` of one."""
@@ -70,3 +73,13 @@ class Archive:
     shards: Shards
     workers: Workers
     peers: Peers | None = None
+
+    def read_pixels(self, snapshot: Snapshot, slide: SlideRecord, work: Work[T], pixels: int) -> T:
+        """Run work that reads about this many of one slide's pixels.
+
+        A large read goes to a worker, since on the shard it would hold up everyone's searches.
+        """
+        if pixels <= _QUICK_PIXELS:
+            return self.shards.ask(snapshot, slide, work)
+        [(_, result)] = self.workers.run(snapshot, [Task([slide], work)])
+        return result

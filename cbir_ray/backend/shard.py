@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from cbir_ray.catalog.records import SlideRecord, Snapshot
 from cbir_ray.encoders.recipe import Recipe, recipe
-from cbir_ray.errors import InvalidError, UnavailableError
+from cbir_ray.errors import InvalidError, UnavailableError, about_slide
 from cbir_ray.index.files import IndexFiles
 from cbir_ray.models.base import Profile
 from cbir_ray.slides import Mask, Slide, SlidePool, TileCache, still_holds
@@ -86,9 +86,12 @@ class Shard:
 
     def slide(self, record: SlideRecord) -> Slide:
         """Open a slide, unless its file is no longer what was indexed."""
-        path = self._opened[record.key] = self.files.slide_path(record.path)
-        slide = self._slides.open(path)
-        if not still_holds(path, slide.stamp, record.stamp, record.fingerprint):
+        with about_slide(record.id):
+            path = self._opened[record.key] = self.files.slide_path(record.path)
+            slide = self._slides.open(path)
+            unchanged = still_holds(path, slide.stamp, record.stamp, record.fingerprint)
+        slide.id = record.id
+        if not unchanged:
             raise InvalidError(f"The slide {record.id!r} has changed: index it again.")
         return slide
 

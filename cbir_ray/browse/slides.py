@@ -35,7 +35,7 @@ def crop(backend: Backend, request: Crop, slide: str) -> File:
             f"A crop has at most {limits.MAX_CROP_PIXELS:,} pixels: ask for a smaller size."
         )
     work = partial(_cut, record=record, region=region, size=size, kind=request.format)
-    data = backend.archive.shards.ask(snapshot, record, work)
+    data = backend.archive.read_pixels(snapshot, record, work, size[0] * size[1])
     return File(data=data, media_type=f"image/{request.format}")
 
 

@@ -6,12 +6,12 @@ import signal
 import sys
 import threading
 import time
-from collections import Counter
 from pathlib import Path
 
 from cbir_ray.errors import CbirError
 from cbir_ray.index.files import IndexFiles
-from cbir_ray.ingest.isolation import TICK_SECONDS, Assignment, News
+from cbir_ray.ingest.isolation import Assignment, News
+from cbir_ray.ingest.watchdog import TICK_SECONDS, Watchdog
 from cbir_ray.models.problem import Problem
 
 
@@ -57,17 +57,11 @@ class _Child:
         os._exit(0)
 
     def _watch(self) -> None:
-        """Count ticks and not time, so that a process that was suspended has not hung."""
-        from cbir_ray.slides.watch import under_way
-
-        ticks: Counter[object] = Counter()
+        watchdog = Watchdog()
         while True:
             time.sleep(TICK_SECONDS)
-            calls = under_way.copy()
-            ticks = Counter({call: ticks[call] + 1 for call in calls})
             if assignment := self._current:
-                hung = (calls[call] for call, count in ticks.items() if count > assignment.ticks)
-                self._send(News(hung=next(hung, None)))
+                self._send(News(hung=watchdog.tick(assignment.ticks)))
 
     def _send(self, news: News) -> None:
         with self._sending:

@@ -7,18 +7,17 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from cbir_ray import limits
 from cbir_ray.backend.batch import Batch, Encoded, Progress
-from cbir_ray.errors import DamagedError, UnavailableError
+from cbir_ray.errors import UnavailableError
 from cbir_ray.index.files import IndexFiles
+from cbir_ray.ingest.recovery import Fault, Running, encode_despite_faults
+from cbir_ray.ingest.watchdog import TICK_SECONDS, ticks_allowed
 from cbir_ray.models.base import Model
 from cbir_ray.models.problem import Problem
-
-TICK_SECONDS = 0.5
 
 # Starting a child costs about a second, which a script that adds slides one by one pays once.
 _IDLE_SECONDS = 20
@@ -45,36 +44,30 @@ class News(Model):
     """The path of a slide whose decoder has not returned."""
 
 
-def encode_isolated(batch: Batch, files: IndexFiles, progress: Progress, threads: int) -> Encoded:
-    """Do what `encode_batch` does. If the child is lost, the slide to blame is found by halves."""
-    ticks = round(limits.MAX_DECODE_SECONDS / TICK_SECONDS)
-    outcome, parts, done = Encoded([], []), [list(batch.sources)], 0
+def encode_isolated(
+    batches: Sequence[Batch], files: IndexFiles, progress: Progress, threads: int
+) -> Iterator[Encoded]:
+    """Do what `encode_batch` does for each batch in turn, in a child process."""
 
-    def report(share: float, slide: str) -> None:
-        progress((done + share * len(part.sources)) / len(batch.sources), slide)
+    def attempt(
+        some: Sequence[Batch], report: Callable[[Running], None]
+    ) -> Generator[tuple[int, Encoded | Fault]]:
+        for at, batch in enumerate(some):
 
-    while parts:
-        part = batch._replace(sources=parts.pop())
-        with _lent_child() as child:
+            def tell(share: float, slide: str, at: int = at) -> None:
+                report({at: (share, slide)})
+
             assignment = Assignment(
-                batch=part, folder=str(files.folder), threads=threads, ticks=ticks
+                batch=batch, folder=str(files.folder), threads=threads, ticks=ticks_allowed()
             )
-            news = child.encode(assignment, report)
-        if news.error:
-            raise news.error.as_error()
-        if blamed := [order for order in part.sources if order.path == news.hung]:
-            parts += filter(None, [[order for order in part.sources if order not in blamed]])
-            part = part._replace(sources=blamed)
-        if not news.encoded and len(part.sources) > 1:
-            parts += [list(part.sources[1::2]), list(part.sources[::2])]
-            continue
-        fault = news.fault or f"hung for {limits.MAX_DECODE_SECONDS} seconds"
-        name = Path(part.sources[0].path).name
-        encoded = news.encoded or part.failed(DamagedError(f"The decoder of {name} {fault}."))
-        outcome.slides.extend(encoded.slides)
-        outcome.failures.extend(encoded.failures)
-        done += len(part.sources)
-    return outcome
+            with _lent_child() as child:
+                news = child.encode(assignment, tell)
+            if news.error:
+                raise news.error.as_error()
+            fault = news.fault or f"hung for {limits.MAX_DECODE_SECONDS} seconds"
+            yield at, news.encoded or Fault(fault, news.hung)
+
+    return encode_despite_faults(batches, attempt, progress)
 
 
 class _Child:

@@ -2,19 +2,15 @@
 
 from cbir_ray.backend.context import Backend, JobQueue
 from cbir_ray.errors import ForbiddenError, UnavailableError
+from cbir_ray.jobs.kinds import KINDS
 from cbir_ray.models.base import Nothing
 from cbir_ray.models.jobs import Job, JobList, JobRequest
 
 
 def submit(backend: Backend, request: JobRequest) -> Job:
     """Start indexing, a scan or another long call in the background."""
-    if request.index and not backend.admin:
-        raise ForbiddenError("Indexing needs an admin's token.")
-    if request.session:
-        backend.archive.catalog.session(request.session)
-    for example in request.query.all_examples if request.query else ():
-        if example.slide:
-            backend.archive.snapshot().slide(example.slide)
+    if KINDS[request.kind].needs_admin and not backend.admin:
+        raise ForbiddenError(f"A job of the kind {request.kind} needs an admin's token.")
     return _jobs(backend).submit(request, backend.user)
 
 

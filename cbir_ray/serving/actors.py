@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 from typing import Any, cast
 
 import ray
@@ -10,47 +11,44 @@ from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.context import Backend
 from cbir_ray.catalog.catalog import Catalog
 from cbir_ray.index.files import IndexFiles
+from cbir_ray.jobs.queue import Jobs
 from cbir_ray.models.status import Cluster
 from cbir_ray.serving.peers import with_peers
-from cbir_ray.serving.remote import Proxy, Shell, reaching, singleton
+from cbir_ray.serving.remote import Host, Remote, forwarded, reaching, singleton
 from cbir_ray.serving.sessions import RemoteSessions
 from cbir_ray.serving.settings import Settings
 from cbir_ray.serving.shards.router import Router
 from cbir_ray.serving.supervisor import Supervisor
 from cbir_ray.serving.timings import Tally, Timings
 from cbir_ray.serving.workers.dispatch import RayWorkers
+from cbir_ray.sessions.models import SessionModels
 
 _THREADS = 16
 _QUEUE = 2000
 """The calls that one process may have waiting at an actor."""
 
 
-class CatalogActor(Shell):
+class CatalogActor(Host[Catalog]):
     """Writes labels, slides and jobs, in the order in which it is asked to."""
 
     def __init__(self, settings: Settings) -> None:
-        self.inner = Catalog(settings.library)
-        self.inner.forget_idle_sessions()
+        self.hosted = Catalog(settings.library)
 
 
-class FeedbackActor(Shell):
+class FeedbackActor(Host[SessionModels]):
     """Keeps the models of the sessions in use. Any of them can be refitted from the catalog."""
 
     def __init__(self, settings: Settings) -> None:
-        from cbir_ray.sessions.models import SessionModels
-
-        # Or the first label would wait for it.
+        # Importing the search code takes seconds, which the first label should not wait for.
         import_module("cbir_ray.sessions.searches")
-        self.inner = SessionModels(Connection(settings, "feedback").archive)
+        self.hosted = SessionModels(Connection(settings, "feedback").archive)
 
 
-class JobsActor(Shell):
+class JobsActor(Host[Jobs]):
     """Directs jobs. When it is restarted, indexing goes on from where it was."""
 
     def __init__(self, settings: Settings) -> None:
-        from cbir_ray.jobs.queue import Jobs
-
-        self.inner = Jobs(
+        self.hosted = Jobs(
             Connection(settings, "jobs").backend(), settings.slide_folders, durable=True
         )
 
@@ -67,17 +65,35 @@ def start_actors(settings: Settings) -> dict[str, Any]:
     }
 
 
-class _CatalogProxy(Proxy):
-    """Reads the slides and tokens from the disk, and sends all else to the actor.
+class RemoteCatalog(Catalog):
+    """Reads the catalog's file itself, and has the catalog actor make the writes listed here.
 
     That keeps the actor off a query's path, and shows at once what another process has indexed.
     """
 
-    def __init__(self, actor: Any, settings: Settings, timings: Timings) -> None:
-        super().__init__(actor, "catalog", settings, timings)
-        reader = Catalog(settings.library)
-        self.revision, self.snapshot = reader.revision, reader.snapshot
-        self.documents = reader.documents
+    def __init__(self, library: Path, remote: Remote[Catalog]) -> None:
+        super().__init__(library)
+        self.remote = remote
+
+    publish = forwarded(Catalog.publish)
+    remove_slide = forwarded(Catalog.remove_slide)
+    set_labels = forwarded(Catalog.set_labels)
+    name_session = forwarded(Catalog.name_session)
+    remove_session = forwarded(Catalog.remove_session)
+    put_document = forwarded(Catalog.put_document)
+
+
+class RemoteJobs:
+    """The `JobQueue` of a server, which is in the jobs actor."""
+
+    def __init__(self, remote: Remote[Jobs]) -> None:
+        self.remote = remote
+
+    submit = forwarded(Jobs.submit)
+    get = forwarded(Jobs.get)
+    listing = forwarded(Jobs.listing)
+    cancel = forwarded(Jobs.cancel)
+    close = forwarded(Jobs.close)
 
 
 class Connection:
@@ -88,19 +104,16 @@ class Connection:
         self.timings = Timings()
         supervisor = self._actors["supervisor"]
         self.router = Router(supervisor, role, settings, self.timings)
-        catalog = cast(Catalog, _CatalogProxy(self._actors["catalog"], settings, self.timings))
+        catalog = RemoteCatalog(settings.library, self._remote("catalog"))
         files = IndexFiles.of_library(settings.library)
         workers = RayWorkers(supervisor, settings, files)
         archive = Archive(catalog, files, catalog.snapshot, self.router, workers)
         self.archive = with_peers(archive, settings.peers, self.timings)
 
     def backend(self) -> Backend:
-        feedback, jobs = (
-            Proxy(self._actors[role], role, self._settings, self.timings)
-            for role in ("feedback", "jobs")
-        )
-        sessions: Any = RemoteSessions(feedback, Catalog(self._settings.library))
-        return Backend(self.archive, sessions, jobs=cast(Any, jobs), cluster=self._cluster)
+        sessions = RemoteSessions(self._remote("feedback"), Catalog(self._settings.library))
+        jobs = RemoteJobs(self._remote("jobs"))
+        return Backend(self.archive, sessions, jobs=jobs, cluster=self._cluster)
 
     def await_actors(self) -> None:
         """Wait until each actor has started, and raise the error of one that cannot."""
@@ -108,6 +121,9 @@ class Connection:
 
     def tally_of_others(self) -> Tally:
         return cast(Tally, self._ask(lambda s: s.tally_of_others.remote(self.router.follower)))
+
+    def _remote(self, role: str) -> Remote[Any]:
+        return Remote(self._actors[role], role, self._settings, self.timings)
 
     def _cluster(self) -> Cluster:
         return cast(Cluster, self._ask(lambda supervisor: supervisor.describe.remote()))

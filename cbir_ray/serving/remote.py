@@ -1,19 +1,28 @@
 """Calling actors: with a deadline, and with our own errors coming back as themselves."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
+from cbir_ray.backend.cancellation import Cancelled, checkpoint, until
 from cbir_ray.errors import CbirError, UnavailableError
 from cbir_ray.serving import sites
 from cbir_ray.serving.settings import Settings
 from cbir_ray.serving.timings import Timings
 
 log = logging.getLogger("cbir_ray")
+
+T = TypeVar("T")
+R = TypeVar("R")
+P = ParamSpec("P")
+
+POLL_SECONDS = 0.25
+"""How often a call that waits for an actor checks that it should go on waiting."""
 
 
 @contextmanager
@@ -60,32 +69,71 @@ def retire_singletons(settings: Settings, *, keep_current: bool) -> None:
             ray.kill(ray.get_actor(**found))
 
 
-class Shell:
-    """The base of an actor that only passes calls on to a plain object."""
+class Host(Generic[T]):
+    """The base of an actor that holds one plain object, whose methods a `Remote` calls."""
 
-    inner: Any
+    hosted: T
 
-    def call(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return getattr(self.inner, method)(*args, **kwargs)
+    def call(self, method: Callable[..., R], /, *args: Any, **kwargs: Any) -> R | None:
+        with suppress(Cancelled), until(ray.get_runtime_context().is_canceled):
+            return method(self.hosted, *args, **kwargs)
+        return None
 
 
-class Proxy:
-    """Stands in for the plain object inside a `Shell`."""
+class Remote(Generic[T]):
+    """Calls the object in a `Host`, as in `jobs.call(Jobs.cancel, job)`, with checked types."""
 
     def __init__(self, actor: Any, name: str, settings: Settings, timings: Timings) -> None:
         self._actor, self._name, self._timings = actor, name, timings
         self._deadline = settings.deadline_seconds
 
-    def tell(self, method: str, *args: Any) -> None:
+    def call(
+        self, method: Callable[Concatenate[T, P], R], /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        with self._calling(method):
+            reply = self._actor.call.remote(method, *args, **kwargs)
+            return cast(R, ray.get(reply, timeout=self._deadline))
+
+    def call_cancellably(
+        self, method: Callable[Concatenate[T, P], R], /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """Like `call`, but if the caller is cancelled, so are the tasks that the actor started."""
+        deadline = time.monotonic() + self._deadline
+        with self._calling(method):
+            reply = self._actor.call.remote(method, *args, **kwargs)
+            while True:
+                try:
+                    return cast(R, ray.get(reply, timeout=POLL_SECONDS))
+                except GetTimeoutError:
+                    if time.monotonic() > deadline:
+                        raise
+                try:
+                    checkpoint(0)
+                except Cancelled:
+                    ray.cancel(reply, recursive=False)
+                    raise
+
+    def tell(
+        self, method: Callable[Concatenate[T, P], object], /, *args: P.args, **kwargs: P.kwargs
+    ) -> None:
         """Make a call that may be lost, and do not wait for it."""
         with suppress(RayError):
-            self._actor.call.remote(method, args, {})
+            self._actor.call.remote(method, *args, **kwargs)
 
-    def __getattr__(self, method: str) -> Callable[..., Any]:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            with self._timings.stage(f"{self._name}.{method}"), reaching(f"{self._name} actor"):
-                return ray.get(
-                    self._actor.call.remote(method, args, kwargs), timeout=self._deadline
-                )
+    @contextmanager
+    def _calling(self, method: Callable[..., object]) -> Iterator[None]:
+        with (
+            self._timings.stage(f"{self._name}.{method.__name__}"),
+            reaching(f"{self._name} actor"),
+        ):
+            yield
 
-        return call
+
+def forwarded(method: Callable[Concatenate[T, P], R]) -> Callable[Concatenate[Any, P], R]:
+    """Make a method with the same signature, which calls `method` through `self.remote`."""
+
+    def forward(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        remote: Remote[T] = self.remote
+        return remote.call(method, *args, **kwargs)
+
+    return forward

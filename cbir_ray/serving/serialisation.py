@@ -12,21 +12,21 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-def wrap(*values: Any) -> bytes:
+def serialise(*values: Any) -> bytes:
     return pickle.dumps(values, pickle.HIGHEST_PROTOCOL)
 
 
-def unwrap(parcel: bytes) -> tuple[Any, ...]:
+def deserialise(payload: bytes) -> tuple[Any, ...]:
     """Only for what came through a call between actors, which Ray would have unpickled itself."""
-    values: tuple[Any, ...] = pickle.loads(parcel)
+    values: tuple[Any, ...] = pickle.loads(payload)
     return values
 
 
-def takes_parcels(method: Callable[..., T]) -> Callable[..., T]:
-    """Have an actor's method take its arguments wrapped, and in no other way."""
+def takes_serialised(method: Callable[..., T]) -> Callable[..., T]:
+    """Have an actor's method take its arguments serialised, and in no other way."""
 
-    def opening(self: Any, *parcels: bytes) -> T:
-        return method(self, *(value for parcel in parcels for value in unwrap(parcel)))
+    def deserialising(self: Any, *payloads: bytes) -> T:
+        return method(self, *(value for payload in payloads for value in deserialise(payload)))
 
-    opening.__name__ = method.__name__
-    return opening
+    deserialising.__name__ = method.__name__
+    return deserialising

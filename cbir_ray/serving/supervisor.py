@@ -5,6 +5,7 @@ import contextlib
 import os
 import time
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from cbir_ray.catalog.catalog import Catalog
@@ -14,8 +15,8 @@ from cbir_ray.serving import sites
 from cbir_ray.serving.remote import log
 from cbir_ray.serving.settings import Settings
 from cbir_ray.serving.shards.layout import Follower, Layout
-from cbir_ray.serving.shards.replica_set import Fleet
-from cbir_ray.serving.storage.file_server import find_depot
+from cbir_ray.serving.shards.replica_set import ReplicaSet
+from cbir_ray.serving.storage.file_server import find_file_server
 from cbir_ray.serving.storage.staging import StagedFiles
 from cbir_ray.serving.timings import Tally
 from cbir_ray.serving.workers.pool import Pool, Ticket
@@ -23,6 +24,7 @@ from cbir_ray.serving.workers.pool import Pool, Ticket
 _STEP_SECONDS = 0.2
 _NODES_SECONDS = 1
 _FOLLOW_SECONDS = 1
+_EXPIRY_SECONDS = 3600
 
 
 class Supervisor:
@@ -30,15 +32,19 @@ class Supervisor:
 
     async def __init__(self, settings: Settings) -> None:  # type: ignore[misc]
         self._settings, self._catalog = settings, Catalog(settings.library)
-        self._fleet, self._pool = Fleet(settings, self._files_for), Pool(settings, self._files_for)
+        self._replica_set, self._pool = (
+            ReplicaSet(settings, self._files_for),
+            Pool(settings, self._files_for),
+        )
         self._nodes: list[Node] = []
         self._followers: dict[Follower, tuple[float, Tally]] = {}
         self._changed = asyncio.Event()
-        self._depot: Any = None
+        self._file_server: Any = None
         self._tidied: int | None = None
         self._loops = [
             asyncio.create_task(self._repeat(self._adjust, _STEP_SECONDS)),
             asyncio.create_task(self._repeat(self._count_nodes, _NODES_SECONDS)),
+            asyncio.create_task(self._repeat(self._expire_sessions, _EXPIRY_SECONDS)),
         ]
 
     async def follow(self, follower: Follower, version: int | None, tally: Tally) -> Layout | None:
@@ -47,7 +53,7 @@ class Supervisor:
         if version == self._version:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), _FOLLOW_SECONDS)
-        return None if version == self._version else self._fleet.layout
+        return None if version == self._version else self._replica_set.layout
 
     async def tally_of_others(self, follower: Follower) -> Tally:
         return sum((t for f, (_, t) in self._followers.items() if f != follower), Counter())
@@ -55,10 +61,10 @@ class Supervisor:
     async def describe(self) -> Cluster:
         recently = time.monotonic() - 3 * _FOLLOW_SECONDS
         alive = [follower for follower, (seen, _) in self._followers.items() if seen > recently]
-        reads = self._fleet.cache_reads()
+        reads = self._replica_set.cache_reads()
         return Cluster(
             nodes=self._nodes,
-            replicas=[replica.describe() for replica in self._fleet.replicas],
+            replicas=[replica.describe() for replica in self._replica_set.replicas],
             workers=self._pool.describe(),
             waiting_tasks=len(self._pool.waiting),
             finished_tasks=self._pool.finished,
@@ -80,9 +86,9 @@ class Supervisor:
 
     @property
     def _version(self) -> int | None:
-        return self._fleet.layout.version if self._fleet.layout else None
+        return self._replica_set.layout.version if self._replica_set.layout else None
 
-    async def _repeat(self, step: Any, seconds: float) -> None:
+    async def _repeat(self, step: Callable[[], Awaitable[None]], seconds: float) -> None:
         while True:
             try:
                 await step()
@@ -94,22 +100,26 @@ class Supervisor:
     async def _count_nodes(self) -> None:
         self._nodes = await asyncio.to_thread(sites.live_nodes)
 
+    async def _expire_sessions(self) -> None:
+        """Old sessions hold uploaded images, which have to go even if no one uses the server."""
+        await asyncio.to_thread(self._catalog.forget_idle_sessions)
+
     async def _adjust(self) -> None:
         snapshot, version = await asyncio.to_thread(self._catalog.snapshot), self._version
-        self._fleet.adjust(snapshot)
+        self._replica_set.adjust(snapshot)
         self._pool.adjust(self._nodes)
         if self._version != version:
             self._changed.set()
             self._changed.clear()
         if self._settings.storage and snapshot.revision != self._tidied:
             self._tidied = snapshot.revision
-            self._the_depot().tidy.remote()
+            self._started_file_server().tidy.remote()
 
-    def _the_depot(self) -> Any:
-        self._depot = self._depot or find_depot(self._settings)
-        return self._depot
+    def _started_file_server(self) -> Any:
+        self._file_server = self._file_server or find_file_server(self._settings)
+        return self._file_server
 
     def _files_for(self, node: Node) -> IndexFiles:
         if node.library:
             return IndexFiles.of_library(self._settings.library)
-        return StagedFiles(self._settings, node.site, self._the_depot())
+        return StagedFiles(self._settings, node.site, self._started_file_server())

@@ -8,7 +8,7 @@ import numpy as np
 
 from cbir_ray import limits
 from cbir_ray.arrays import Pixels
-from cbir_ray.errors import InvalidError
+from cbir_ray.errors import InvalidError, about_slide
 from cbir_ray.models.base import Region
 from cbir_ray.slides.cache import TileCache
 from cbir_ray.slides.colour import srgb_transform
@@ -54,6 +54,8 @@ class Slide:
         """The last reader version in which this file's pixels changed."""
         self.stamp = stamp
         """The file's size and modification time when it was opened."""
+        self.id: str | None = None
+        """What a library calls it, which errors then call it too."""
         self._open_reader = open_reader
         self._reader: Reader | None = reader
         self._views = _views_of(reader)
@@ -98,7 +100,8 @@ class Slide:
         if min(size) < 1:
             raise InvalidError(f"A region cannot be read at {size[0]} × {size[1]} px.")
         check_pixels("The region", size, limits.MAX_IMAGE_PIXELS)
-        return self._read(self._reader or self._open_reader(), self._views, region, size)
+        with about_slide(self.id):
+            return self._read(self._reader or self._open_reader(), self._views, region, size)
 
     def _read(
         self, reader: Reader, views: list[_View], region: Region, size: tuple[int, int]

@@ -70,7 +70,7 @@ def check_long_work(client, library):
         source.build_atlas(points=points, patch=32)
         assert source.export_atlas(label="brown").data
         types = [patch.likeliest for patch in source.nearest_types(answer.hits)]
-        return counts, types, source.thumbnails(answer.hits)
+        return source.crop(ODD, (0, 0, 2100, 2100)), counts, types, source.thumbnails(answer.hits)
 
     assert results(client) == results(library)
 

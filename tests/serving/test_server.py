@@ -1,6 +1,7 @@
 """`cbir-ray serve` on one machine. The tests share one server, and run in order."""
 
 import ipaddress
+import json
 import os
 import re
 import shutil
@@ -8,12 +9,16 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import httpx
 import psutil
 import pytest
 
 from cbir_ray import Client, Library, limits
+from cbir_ray.calls.endpoint import parse
+from cbir_ray.calls.jobs import SUBMIT
+from cbir_ray.models.jobs import JobRequest
 from load_tests.servers import SERVE, eventually, started, under_load
 from tests.serving import agreement
 from tests.serving.faults import (
@@ -28,6 +33,7 @@ from tests.serving.faults import (
 from tests.serving.slides import ODD, OPTIONS, PRIVATE, PURPLE_CELL, places, write_slides
 
 FIRST = [*PRIVATE[1:], "open-1"]
+QUERY_HEAD = b"POST /v1/query HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
 STRACE = shutil.which("strace")
 
 
@@ -108,12 +114,13 @@ def test_a_second_server_does_not_share_the_port(server, library):
     )
 
 
+def address_of(server):
+    return "127.0.0.1", int(server.url.rpartition(":")[2])
+
+
 def test_a_huge_body_is_refused_before_it_is_sent(server):
-    with socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2])), 60) as line:
-        length = limits.MAX_BODY_BYTES + 1
-        line.sendall(
-            b"POST /v1/query HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % length
-        )
+    with socket.create_connection(address_of(server), 60) as line:
+        line.sendall(QUERY_HEAD % (limits.MAX_BODY_BYTES + 1))
         assert line.recv(4096).startswith(b"HTTP/1.1 413")
 
 
@@ -188,26 +195,57 @@ def test_a_killed_actor_costs_no_label_and_no_wrong_answer(server, client, libra
     assert places(client.feedback(unlabelled.session)) == places(unlabelled)
 
 
-@pytest.mark.cluster
-@pytest.mark.parametrize("victim", ["worker", "jobs"])
-def test_indexing_outlives_a_killed_actor(server, client, folder, victim):
+@contextmanager
+def stopped_workers(server, client):
+    """Freeze the idle workers, so that a single task cannot end. It gives a wait for that task."""
+
     def workers():
         return client.status().cluster.workers
 
-    # Stopped workers cannot finish the job before the kill.
-    client.index(write_slides(folder / "more", [f"{victim} before"]), **OPTIONS)
     idle = eventually(lambda: all(w.state == "idle" for w in workers()) and workers())
     stopped = [p for p in server.processes() if p.pid in {worker.pid for worker in idle}]
     send(stopped, signal.SIGSTOP)
     try:
+        yield lambda: eventually(lambda: [w.pid for w in workers() if w.state == "busy"])
+    finally:
+        send(stopped, signal.SIGCONT)
+
+
+SCAN = {"slide": ODD, "region": PURPLE_CELL, "method": "hah", "within": {"slide": ["open-1"]}}
+
+
+def test_a_scan_stops_when_its_caller_hangs_up(server, client, library):
+    assert client.query(**SCAN).complete
+    with stopped_workers(server, client) as await_task:
+        with socket.create_connection(address_of(server)) as line:
+            body = json.dumps(SCAN).encode()
+            line.sendall(QUERY_HEAD % len(body) + body)
+            await_task()
+        eventually(lambda: '"status": 499' in (library.path / "audit.jsonl").read_text())
+
+
+def test_cancelling_a_job_stops_the_scan_that_the_feedback_actor_began(server, client):
+    first = client.query(**SCAN)
+    again = parse(JobRequest, session=first.session, feedback={"within": {"slide": ["secret-1"]}})
+    with stopped_workers(server, client) as await_task:
+        job = client.call(SUBMIT, again)
+        await_task()
+        client.cancel_job(job.id)
+        # A session answers one call at a time, so this would wait for a scan that went on.
+        assert places(client.feedback(first.session)) == places(first)
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("victim", ["worker", "jobs"])
+def test_indexing_outlives_a_killed_actor(server, client, folder, victim):
+    client.index(write_slides(folder / "more", [f"{victim} before"]), **OPTIONS)
+    with stopped_workers(server, client) as await_task:
         job = client.submit_index(write_slides(folder / "more", [victim]), **OPTIONS)
-        [busy] = eventually(lambda: [w.pid for w in workers() if w.state == "busy"])
+        [busy] = await_task()
         if victim == "worker":
             os.kill(busy, signal.SIGKILL)
         else:
             kill("jobs", server, client)
-    finally:
-        send(stopped, signal.SIGCONT)
     patiently(lambda: not client.job(job.id).open)
     assert client.job(job.id).report.indexed == [victim]
     assert patiently(lambda: client.query(victim, PURPLE_CELL).complete)

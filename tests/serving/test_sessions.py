@@ -21,9 +21,14 @@ class DeadActor:
         raise UnavailableError("The actor is restarting.")
 
 
-class LiveActor(SessionModels):
-    def tell(self, method, *args):
-        getattr(self, method)(*args)
+class LiveActor:
+    def __init__(self, archive):
+        self._hosted = SessionModels(archive)
+
+    def call(self, method, *args):
+        return method(self._hosted, *args)
+
+    tell = call_cancellably = call
 
 
 class Counted:

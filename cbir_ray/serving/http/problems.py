@@ -9,12 +9,13 @@ from starlette.types import Receive, Scope
 from cbir_ray import limits
 from cbir_ray.errors import InvalidError, NotFoundError, TooLargeError
 from cbir_ray.models.problem import MEDIA_TYPE, Problem
+from cbir_ray.serving.http.redaction import for_reader
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
-def problem_response(error: Exception) -> Response:
-    problem = Problem.of(error)
+def problem_response(error: Exception, *, admin: bool = False) -> Response:
+    problem = Problem.of(error) if admin else for_reader(Problem.of(error))
     headers = _HEADERS.get(problem.status)
     return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
 

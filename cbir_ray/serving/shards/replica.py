@@ -13,7 +13,7 @@ from cbir_ray.catalog.records import Snapshot
 from cbir_ray.index.files import IndexFiles
 from cbir_ray.models import status
 from cbir_ray.serving.remote import actor_class, log
-from cbir_ray.serving.serialisation import wrap
+from cbir_ray.serving.serialisation import serialise
 from cbir_ray.serving.settings import Settings
 from cbir_ray.serving.shards import search_actor
 from cbir_ray.serving.shards.layout import Part, Route
@@ -96,7 +96,7 @@ class Replica:
             self.process = process = await self._actor.locate.remote()
             files, cache_bytes = files_for(process.node), self._settings.cache_mb * 2**20
             async with asyncio.timeout(self._settings.deadline_seconds):
-                await self._actor.prepare.remote(wrap(files, cache_bytes))
+                await self._actor.prepare.remote(serialise(files, cache_bytes))
             stocking = asyncio.create_task(self._keep_stocked())
             await self._watch()
         except (RayError, TimeoutError) as error:
@@ -111,7 +111,7 @@ class Replica:
         while True:
             if self.wanted and self.held != (stamp := _stamp(*self.wanted)):
                 try:
-                    await self._actor.hold.remote(wrap(*self.wanted))
+                    await self._actor.hold.remote(serialise(*self.wanted))
                     self.held, self.problem = stamp, None
                 except RayTaskError as error:
                     self.problem = str(error.cause)

@@ -15,7 +15,7 @@ from cbir_ray.serving.shards.replica import Replica
 from cbir_ray.serving.shards.scaling import Change, Load, Scaler
 
 
-class Fleet:
+class ReplicaSet:
     """`adjust` is called several times a second, and moves things a step towards what is wanted."""
 
     def __init__(self, settings: Settings, files_for: Callable[[Node], IndexFiles]) -> None:

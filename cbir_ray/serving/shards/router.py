@@ -17,14 +17,12 @@ from cbir_ray.backend.residency import UNKNOWN, Origin
 from cbir_ray.catalog.records import SlideRecord, Snapshot
 from cbir_ray.errors import CbirError, UnavailableError
 from cbir_ray.models.hits import Missing
-from cbir_ray.serving.serialisation import unwrap, wrap
+from cbir_ray.serving.remote import POLL_SECONDS
+from cbir_ray.serving.serialisation import deserialise, serialise
 from cbir_ray.serving.settings import Settings
 from cbir_ray.serving.shards.layout import Follower, Layout, Part, Route, cut
 from cbir_ray.serving.shards.search_actor import Refusal, Stamp
 from cbir_ray.serving.timings import Timings
-
-_GLANCE_SECONDS = 0.25
-"""How often a waiting call checks that its replica is still in the layout."""
 
 
 class BusyError(UnavailableError):
@@ -50,8 +48,8 @@ class _Call:
     busy: bool = False
 
     @property
-    def parcel(self) -> bytes:
-        return wrap(self.stamp, self.work, self.movable)
+    def payload(self) -> bytes:
+        return serialise(self.stamp, self.work, self.movable)
 
 
 class Router:
@@ -91,7 +89,7 @@ class Router:
                 )
                 layout = ray.get(asked, timeout=self._settings.deadline_seconds)
             except RayError:
-                time.sleep(_GLANCE_SECONDS)
+                time.sleep(POLL_SECONDS)
                 continue
             with self._changed:
                 self._layout = layout or self._layout
@@ -161,7 +159,7 @@ class Router:
                 )
                 self._in_hand[call.route.id] += 1
             call.tried.add(call.route.id)
-            call.reply = call.route.actor.run.remote(call.parcel)
+            call.reply = call.route.actor.run.remote(call.payload)
 
     def _settle(self, call: _Call) -> None:
         if call.route:
@@ -172,7 +170,7 @@ class Router:
     def _receive(self, call: _Call, deadline: float) -> Any:
         while route := call.route:
             try:
-                reply = ray.get(call.reply, timeout=_GLANCE_SECONDS)
+                reply = ray.get(call.reply, timeout=POLL_SECONDS)
             except GetTimeoutError:
                 if time.monotonic() > deadline:
                     raise UnavailableError(f"Shard {call.part} did not answer in time.") from None
@@ -186,10 +184,10 @@ class Router:
                 if reply is Refusal.RESHARDED:
                     raise _ReshardedError
                 if reply is Refusal.BEHIND:
-                    call.reply = route.actor.run.remote(call.parcel, wrap(call.slides))
+                    call.reply = route.actor.run.remote(call.payload, serialise(call.slides))
                     continue
                 if reply is not Refusal.BUSY:
-                    return unwrap(reply)[0]
+                    return deserialise(reply)[0]
                 call.busy = True
             self._send_elsewhere(call)
         if self._layout and self._layout.epoch != call.stamp.epoch:

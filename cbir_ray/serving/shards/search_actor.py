@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from cbir_ray.catalog.records import Snapshot
 from cbir_ray.index.files import IndexFiles
 from cbir_ray.serving import sites
-from cbir_ray.serving.serialisation import takes_parcels, wrap
+from cbir_ray.serving.serialisation import serialise, takes_serialised
 from cbir_ray.serving.shards.scaling import Load
 
 if TYPE_CHECKING:
@@ -59,13 +59,13 @@ class SearchActor:
     def locate(self) -> sites.Process:
         return sites.this_process()
 
-    @takes_parcels
+    @takes_serialised
     def prepare(self, files: IndexFiles, cache_bytes: int) -> None:
         from cbir_ray.backend.shard import Shard
 
         self._files, self._shard = files, Shard(files, cache_bytes)
 
-    @takes_parcels
+    @takes_serialised
     def hold(self, epoch: int, slides: Snapshot) -> None:
         """Stage and load the shard's slides, and get ready to search them at full speed."""
         self._sync(epoch, slides)
@@ -74,7 +74,7 @@ class SearchActor:
         warm(self._shard)
         self._files.tidy()
 
-    @takes_parcels
+    @takes_serialised
     def run(
         self, stamp: Stamp, work: "Work[Any]", movable: bool, slides: Snapshot | None = None
     ) -> bytes | Refusal:
@@ -88,7 +88,7 @@ class SearchActor:
             if stamp.epoch != self._epoch:
                 return Refusal.RESHARDED
             result = work(self._shard)
-        return wrap(result) if stamp.epoch == self._epoch else Refusal.RESHARDED
+        return serialise(result) if stamp.epoch == self._epoch else Refusal.RESHARDED
 
     def health(self) -> Health:
         with self._counting:

@@ -4,11 +4,11 @@ import hashlib
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from fsspec.implementations.local import LocalFileSystem
 
@@ -18,10 +18,13 @@ from cbir_ray.errors import CbirError, ForbiddenError
 from cbir_ray.index.files import IndexFiles
 from cbir_ray.models.status import Site
 from cbir_ray.serving.remote import singleton
-from cbir_ray.serving.serialisation import wrap
+from cbir_ray.serving.serialisation import serialise
 from cbir_ray.serving.settings import Settings, Storage
 from cbir_ray.slides import buckets
 from cbir_ray.slides.identity import files_of, stamp
+
+A = TypeVar("A")
+R = TypeVar("R")
 
 _SLIDES = "slides"
 _NETWORKS = "graphs/"
@@ -38,7 +41,7 @@ def opened(storage: Storage) -> AbstractContextManager[tuple[Any, str]]:
     return buckets.opened(storage.url, **storage.options)
 
 
-class Depot:
+class FileServer:
     """The library's folder has every index file. The storage holds copies for other nodes."""
 
     def __init__(self, settings: Settings) -> None:
@@ -53,12 +56,12 @@ class Depot:
         if not slides:
             del self._indexing[group]
 
-    def answer(self, method: str, about: object, site: Site) -> bytes:
-        """Call a method for another node, and wrap its result and its error."""
+    def answer(self, method: "Question[A, Any]", about: A, site: Site) -> bytes:
+        """Call a method for another node, and serialise its result and its error."""
         try:
-            return wrap(getattr(self, method)(about, site), None)
+            return serialise(method(self, about, site), None)
         except CbirError as error:
-            return wrap(None, error)
+            return serialise(None, error)
 
     def offer(self, name: str, site: Site) -> str | Path:
         """Return an index file's place in the storage, or else its path in the shared folder."""
@@ -114,9 +117,13 @@ class Depot:
             return place
 
 
-def find_depot(settings: Settings) -> Any:
-    """Start it on first need: one machine has none."""
-    return singleton(Depot, settings, max_concurrency=16, max_task_retries=-1)
+Question = Callable[[FileServer, A, Site], R]
+"""A method of the file server that other nodes call."""
+
+
+def find_file_server(settings: Settings) -> Any:
+    """Start it when it is first needed. A server on one machine never needs it."""
+    return singleton(FileServer, settings, max_concurrency=16, max_task_retries=-1)
 
 
 @lru_cache(maxsize=2)

@@ -4,7 +4,7 @@ import os
 import shutil
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import ray
 from filelock import FileLock
@@ -13,9 +13,9 @@ from cbir_ray.errors import UnavailableError
 from cbir_ray.index.files import IndexFiles
 from cbir_ray.models.status import Site
 from cbir_ray.serving.remote import reaching
-from cbir_ray.serving.serialisation import unwrap
+from cbir_ray.serving.serialisation import deserialise
 from cbir_ray.serving.settings import Settings
-from cbir_ray.serving.storage.file_server import opened
+from cbir_ray.serving.storage.file_server import A, FileServer, Question, R, opened
 
 _UPLOAD_SECONDS = 1800
 
@@ -23,9 +23,9 @@ _UPLOAD_SECONDS = 1800
 class StagedFiles(IndexFiles):
     """Made by the supervisor and sent to an actor. All the actors of a node share its copies."""
 
-    def __init__(self, settings: Settings, site: Site, depot: Any) -> None:
+    def __init__(self, settings: Settings, site: Site, file_server: Any) -> None:
         self._staging, self._library = settings.staging, settings.library_id
-        self._storage, self._site, self._depot = settings.storage, site, depot
+        self._storage, self._site, self._file_server = settings.storage, site, file_server
         self._slides: dict[str, Path] = {}
 
     @cached_property
@@ -36,14 +36,14 @@ class StagedFiles(IndexFiles):
 
     def path(self, name: str) -> Path:
         if not (self.folder / name).exists():
-            self._stage(name, self._ask("offer", name))
+            self._stage(name, self._ask(FileServer.offer, name))
         return self.folder / name
 
     def slide_path(self, path: str) -> Path:
         staged = self._slides.get(path)
         if not (staged and staged.exists()):
             staged = Path(path)
-            if offer := self._ask("offer_slide", path):
+            if offer := self._ask(FileServer.offer_slide, path):
                 name, files = offer
                 for file, place in files.items():
                     self._stage(f"{name}/{file}", place)
@@ -55,21 +55,21 @@ class StagedFiles(IndexFiles):
         self._slides = {}
         copies = [path for path in self.folder.glob("*/*") if path.suffix != ".partial"]
         names = [str(path.relative_to(self.folder)) for path in copies]
-        for name in self._ask("expired", names):
+        for name in self._ask(FileServer.expired, names):
             if (self.folder / name).is_dir():
                 shutil.rmtree(self.folder / name, ignore_errors=True)
             else:
                 self.remove(name)
 
-    def _ask(self, method: str, about: object) -> Any:
-        result, error = unwrap(self._answer(method, about))
+    def _ask(self, method: Question[A, R], about: A) -> R:
+        result, error = deserialise(self._answer(method, about))
         if error:
             raise error
-        return result
+        return cast(R, result)
 
-    def _answer(self, method: str, about: object) -> Any:
-        with reaching("depot"):
-            asked = self._depot.answer.remote(method, about, self._site)
+    def _answer(self, method: Question[A, R], about: A) -> Any:
+        with reaching("file server"):
+            asked = self._file_server.answer.remote(method, about, self._site)
             return ray.get(asked, timeout=_UPLOAD_SECONDS)
 
     def _stage(self, name: str, source: str | Path) -> None:

@@ -1,4 +1,7 @@
-"""The retrieval paper's master: a pool of tasks that idle workers pull."""
+"""The retrieval paper's master: a pool of tasks that idle workers pull.
+
+It runs inside the supervisor. Callers reach it through `task_group`.
+"""
 
 import asyncio
 import time
@@ -11,17 +14,18 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from cbir_ray.index.files import IndexFiles
+from cbir_ray.ingest.watchdog import TICK_SECONDS
 from cbir_ray.models import status
 from cbir_ray.serving import sites
 from cbir_ray.serving.remote import actor_class
-from cbir_ray.serving.serialisation import wrap
+from cbir_ray.serving.serialisation import serialise
 from cbir_ray.serving.settings import Settings
 from cbir_ray.serving.workers.worker_actor import WorkerActor
 
-_CHECK_SECONDS = 0.5
 _GRACE_SECONDS = 2
-"""How long a cancelled task may run on. A scan's task ends by then, and saves its worker."""
+"""How long a cancelled task may run on before its worker is killed. Most end well before."""
 _STALL_SECONDS = 600
+"""How long a task may go without reporting progress before its worker is killed."""
 _Actor = actor_class(WorkerActor, max_concurrency=2)
 
 
@@ -31,10 +35,10 @@ class Ticket(NamedTuple):
     group: str
     number: int
     slides: frozenset[str]
-    movable: bool
+    may_leave: bool
     """Whether it may run in the cloud."""
     background: bool
-    """Indexing waits for scans, which someone is watching."""
+    """True for indexing, which gives way to work that someone is waiting for."""
     left: int
     """The tasks left in its group. With few, each gets more threads."""
 
@@ -56,10 +60,15 @@ class _Worker:
     pid: int | None = None
     task: _Task | None = None
     staged: set[str] = field(default_factory=set)
+    """The keys of the slides that it has read, and so has on its disk or in its cache."""
 
     @property
     def site(self) -> status.Site:
         return self.node.site if self.node else "cloud"
+
+    @property
+    def indexing(self) -> bool:
+        return self.task is not None and self.task.ticket.background
 
 
 class Pool:
@@ -97,13 +106,16 @@ class Pool:
             w.site == "onprem" and not w.task for w in self._workers
         )
         onprem = [node for node in nodes if node.site == "onprem"]
+        # If no on-prem node offers a core, the library's node still gets one worker.
         bare = not any(node.cpus for node in onprem)
         for node in onprem:
-            running = sum(worker.node == node for worker in self._workers)
-            for _ in range(min(unclaimed, int(node.cpus or (bare and node.library)) - running)):
+            room = int(node.cpus or (bare and node.library)) - len(self._on(node))
+            if room == 0 and self._on(node) and self._is_held_up_by_indexing():
+                room = 1
+            for _ in range(min(unclaimed, room)):
                 self._start(node, {**sites.on_node(node), "num_cpus": 0})
                 unclaimed -= 1
-        self._recruit(min(unclaimed, sum(task.ticket.movable for task in self.waiting)))
+        self._recruit(min(unclaimed, sum(task.ticket.may_leave for task in self.waiting)))
 
     def describe(self) -> list[status.Worker]:
         return [
@@ -118,6 +130,22 @@ class Pool:
 
     def _running(self, group: str) -> list[_Task]:
         return [w.task for w in self._workers if w.task and w.task.ticket.group == group]
+
+    def _on(self, node: status.Node | None) -> list[_Worker]:
+        return [worker for worker in self._workers if worker.node == node]
+
+    def _is_held_up_by_indexing(self) -> bool:
+        """A slide can take minutes to encode, which a heat map or a crop should not wait for."""
+        onprem = [worker for worker in self._workers if worker.site == "onprem"]
+        someone_waits = any(not task.ticket.background for task in self.waiting)
+        return someone_waits and all(worker.indexing for worker in onprem)
+
+    def _may_take(self, worker: _Worker, ticket: Ticket) -> bool:
+        if worker.site == "cloud":
+            return ticket.may_leave
+        # Indexing gets one worker for each core, so a worker beyond those stays free for the rest.
+        cores = max(1, int(worker.node.cpus)) if worker.node else 1
+        return not ticket.background or sum(w.indexing for w in self._on(worker.node)) < cores
 
     def _recruit(self, backlog: int) -> None:
         settings, cloud = self._settings, [w for w in self._workers if w.site == "cloud"]
@@ -141,7 +169,7 @@ class Pool:
                 node, pid = await worker.actor.locate.remote()
             async with asyncio.timeout(settings.deadline_seconds):
                 files = self._files_for(node)
-                await worker.actor.prepare.remote(wrap(files, settings.cache_mb * 2**20))
+                await worker.actor.prepare.remote(serialise(files, settings.cache_mb * 2**20))
             worker.node, worker.pid = node, pid
             while True:
                 async with asyncio.timeout(settings.scale_down_seconds):
@@ -157,23 +185,24 @@ class Pool:
             ray.kill(worker.actor)
             if worker.task:
                 worker.task.outcome.set_result(None)
+                worker.task = None
+                # Indexing that had to wait for a core may now go to another worker.
+                self._arrived.set()
 
     async def _pull(self, worker: _Worker) -> _Task:
-        while not (
-            allowed := [t for t in self.waiting if t.ticket.movable or worker.site == "onprem"]
-        ):
+        while not (allowed := [t for t in self.waiting if self._may_take(worker, t.ticket)]):
             self._arrived.clear()
             await self._arrived.wait()
 
         # Scans go first, but indexing keeps one worker, or a steady stream of them would stop it.
-        indexing = any(other.task and other.task.ticket.background for other in self._workers)
+        indexing = any(other.indexing for other in self._workers)
         prefer_background = not indexing and len(self._workers) > 1
 
         def order(task: _Task) -> tuple[bool, bool, bool]:
             ticket = task.ticket
             return (
                 ticket.background != prefer_background,
-                ticket.movable,
+                ticket.may_leave,
                 ticket.slides.isdisjoint(worker.staged),
             )
 
@@ -182,10 +211,10 @@ class Pool:
 
     async def _attend(self, worker: _Worker, task: _Task, threads: int) -> list[Any]:
         """Wait for a task, and raise `TimeoutError` if it is cancelled or hangs."""
-        done, result = worker.actor.run.options(num_returns=2).remote(task.work, wrap(threads))
+        done, result = worker.actor.run.options(num_returns=2).remote(task.work, serialise(threads))
         ended, moved_at = asyncio.ensure_future(done), time.monotonic()
         try:
-            while not (await asyncio.wait([ended], timeout=_CHECK_SECONDS))[0]:
+            while not (await asyncio.wait([ended], timeout=TICK_SECONDS))[0]:
                 async with asyncio.timeout(self._settings.deadline_seconds):
                     progress = await worker.actor.progress.remote()
                 if progress != task.progress:

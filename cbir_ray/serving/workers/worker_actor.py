@@ -1,14 +1,13 @@
 """The actor that does long work: encoding slides and scanning their pixels."""
 
 import os
-import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cbir_ray import limits
 from cbir_ray.index.files import IndexFiles
+from cbir_ray.ingest.watchdog import Watchdog, ticks_allowed
 from cbir_ray.serving import sites
-from cbir_ray.serving.serialisation import takes_parcels
+from cbir_ray.serving.serialisation import takes_serialised
 
 if TYPE_CHECKING:
     from cbir_ray.backend.shard import Shard
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 _NICENESS = 10
 
 
-class Bench(NamedTuple):
+class WorkerContext(NamedTuple):
     """What a worker lends to one task."""
 
     shard: "Shard"
@@ -30,34 +29,30 @@ class WorkerActor:
 
     def __init__(self) -> None:
         self._progress = (0.0, "")
-        self._decoding: dict[object, float] = {}
+        self._watchdog = Watchdog()
 
     def locate(self) -> sites.Process:
         return sites.this_process()
 
-    @takes_parcels
+    @takes_serialised
     def prepare(self, files: IndexFiles, cache_bytes: int) -> None:
         from cbir_ray.backend.shard import Shard
 
         self._files, self._shard = files, Shard(files, cache_bytes)
         files.tidy()
 
-    @takes_parcels
-    def run(self, task: Callable[[Bench], Any], threads: int) -> tuple[None, Any]:
+    @takes_serialised
+    def run(self, task: Callable[[WorkerContext], Any], threads: int) -> tuple[None, Any]:
         """Return two objects, so that the pool can wait for the first and pass the second on."""
         # Workers reserve no on-prem cores: they take the time that searches leave. On Linux this
         # sets the priority of one thread, and of those that it starts.
         os.setpriority(os.PRIO_PROCESS, 0, max(_NICENESS, os.getpriority(os.PRIO_PROCESS, 0)))
         self._progress = (0.0, "")
-        return None, task(Bench(self._shard, self._files, self._report, threads))
+        return None, task(WorkerContext(self._shard, self._files, self._report, threads))
 
     def progress(self) -> tuple[float, str]:
-        """Raise `TimeoutError` if one call of a decoder has been under way for too long."""
-        from cbir_ray.slides.watch import under_way
-
-        now = time.monotonic()
-        self._decoding = {call: self._decoding.get(call, now) for call in list(under_way)}
-        if now - min(self._decoding.values(), default=now) > limits.MAX_DECODE_SECONDS:
+        """The pool asks this once a tick. It raises `TimeoutError` if a decoder has hung."""
+        if self._watchdog.tick(ticks_allowed()):
             raise TimeoutError
         return self._progress
 

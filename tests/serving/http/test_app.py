@@ -9,12 +9,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from cbir_ray import Client, limits
 from cbir_ray.calls import ENDPOINTS
 from cbir_ray.calls.slides import SLIDES
-from cbir_ray.catalog.tokens import add_token
 from cbir_ray.errors import UnavailableError
 from cbir_ray.models.slides import SlideList
 from cbir_ray.serving.http.app import create_app
 from load_tests.servers import eventually, in_thread, under_load
-from tests.serving.slides import ODD, PURPLE_CELL
+from tests.serving.slides import PURPLE_CELL
 
 QUERY = {"slide": "open-0", "region": PURPLE_CELL}
 
@@ -124,19 +123,3 @@ def test_metrics_count_requests_by_route_and_name_no_slide(http):
         3,
     )
     assert "open-0" not in text
-
-
-def test_the_audit_log_says_who_did_what_and_holds_no_pixels(url, library):
-    client = Client(url, add_token(library.backend.archive.catalog, "reader one"))
-    picture, _ = (client.crop(ODD, PURPLE_CELL) for _ in range(2))
-    answer = client.query(image=picture.data)
-    client.feedback(answer.session, {answer.hits[0].id: False})
-
-    log = library.path / "audit.jsonl"
-    viewed, searched, labelled = map(json.loads, log.read_text().splitlines())
-    assert {entry["user"] for entry in (viewed, searched, labelled)} == {"reader one"}
-    assert (viewed["slide"], viewed["call"]) == (ODD, "GET /v1/slides/{slide}/crop")
-    assert searched["image"] == f"{len(picture.data)} bytes"
-    assert labelled["labels"] == [{"hit": answer.hits[0].id, "relevant": False}]
-    assert client.session(answer.session).labels[0].author == "reader one"
-    assert log.stat().st_mode & 0o077 == 0

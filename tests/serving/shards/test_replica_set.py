@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from cbir_ray.serving.settings import Settings
-from cbir_ray.serving.shards import replica_set as fleet
+from cbir_ray.serving.shards import replica_set
 from cbir_ray.serving.shards.scaling import Load
 
 
@@ -30,9 +30,11 @@ class Placed:
 def under(library, monkeypatch):
     """Put a load on every shard for a while, and list each shard's sites as they change."""
     settings = Settings(library=library.path, cloud=True, max_replicas=4, scale_down_seconds=5)
-    actors, clock = fleet.Fleet(settings, None), itertools.count()
-    monkeypatch.setattr(fleet, "Replica", lambda part, to, *_: Placed(part, to, actors.replicas))
-    monkeypatch.setattr(fleet, "monotonic", lambda: next(clock))
+    actors, clock = replica_set.ReplicaSet(settings, None), itertools.count()
+    monkeypatch.setattr(
+        replica_set, "Replica", lambda part, to, *_: Placed(part, to, actors.replicas)
+    )
+    monkeypatch.setattr(replica_set, "monotonic", lambda: next(clock))
 
     def run(load, shard):
         seen = []

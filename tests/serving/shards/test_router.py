@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from ray.exceptions import ActorDiedError
 
-from cbir_ray.serving.serialisation import wrap
+from cbir_ray.serving.serialisation import serialise
 from cbir_ray.serving.settings import Settings
 from cbir_ray.serving.shards import router
 from cbir_ray.serving.shards.layout import Layout, Route, Split
@@ -21,14 +21,14 @@ class Actor:
 
     def __init__(self, files):
         self._actor, self.received, self.dead = SearchActor(), [], False
-        self._actor.prepare(wrap(files, 2**20))
-        self.run = SimpleNamespace(remote=lambda *parcels: lambda: self._run(parcels))
+        self._actor.prepare(serialise(files, 2**20))
+        self.run = SimpleNamespace(remote=lambda *payloads: lambda: self._run(payloads))
 
-    def _run(self, parcels):
+    def _run(self, payloads):
         if self.dead:
             raise ActorDiedError
-        self.received += parcels
-        return self._actor.run(*parcels)
+        self.received += payloads
+        return self._actor.run(*payloads)
 
 
 @pytest.fixture
@@ -71,6 +71,6 @@ def test_an_allowed_query_goes_round_a_dead_replica_and_sends_bytes_with_no_name
     wanted = places(library.query("secret-0", PURPLE_CELL, within=within))
     cloud = sites(private_queries_in_cloud=True)
     assert places(library.query("secret-0", PURPLE_CELL, within=within)) == wanted
-    assert {type(parcel) for parcel in cloud.received} == {bytes}
+    assert {type(payload) for payload in cloud.received} == {bytes}
     assert b"open-1" in b"".join(cloud.received)
     assert b"secret" not in b"".join(cloud.received)

@@ -5,21 +5,21 @@ import pytest
 from cbir_ray.backend.shard import Shard
 from cbir_ray.errors import ForbiddenError, UnavailableError
 from cbir_ray.serving.settings import Settings, Storage
-from cbir_ray.serving.storage.file_server import Depot, opened
+from cbir_ray.serving.storage.file_server import FileServer, opened
 from cbir_ray.serving.storage.staging import StagedFiles
 from tests.serving.slides import OPTIONS, write_slides
 
 
 class Node(StagedFiles):
-    """It calls the depot directly, where a real node calls its actor."""
+    """It calls the file server directly, where a real node calls its actor."""
 
     def __init__(self, settings, site):
-        super().__init__(settings, site, Depot(settings))
+        super().__init__(settings, site, FileServer(settings))
         self.asked = []
 
     def _answer(self, method, about):
-        self.asked.append(method)
-        return self._depot.answer(method, about, self._site)
+        self.asked.append(method.__name__)
+        return self._file_server.answer(method, about, self._site)
 
     def copies(self):
         return {str(path.relative_to(self.folder)) for path in self.folder.glob("*/*")}
@@ -80,7 +80,7 @@ def test_copies_go_when_a_slide_is_removed_or_loses_its_leave(settings, library,
     node.tidy()
     assert node.copies() == {kept.maps}
     if settings.storage:
-        Depot(settings).tidy()
+        FileServer(settings).tidy()
         assert stored(settings) == {kept.maps}
 
 
