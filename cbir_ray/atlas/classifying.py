@@ -6,7 +6,7 @@ import numpy as np
 
 from cbir_ray.arrays import Doubles
 from cbir_ray.atlas import stereology
-from cbir_ray.atlas.patches import Cutting, describe, mask_of
+from cbir_ray.atlas.patches import Cutting, describe, leukocyte_centres, mask_of
 from cbir_ray.atlas.store import Atlas, open_atlas
 from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.context import Backend
@@ -24,7 +24,6 @@ from cbir_ray.models.atlases import (
 )
 from cbir_ray.models.base import Region
 from cbir_ray.models.grids import MAX_POINTS_PER_GRID
-from cbir_ray.slides import Mask
 
 MAX_POINTS = 10 * MAX_POINTS_PER_GRID
 
@@ -36,8 +35,8 @@ def classify(backend: Backend, request: Classifying, atlas: str) -> Classificati
     slides = [snapshot.slide(name) for name in request.slides]
     samples, room = [], MAX_POINTS
     for slide in slides:
-        side, mask = _cutting(opened).side_on(slide), mask_of(archive, snapshot, slide)
-        points, step = _sample(slide, mask, side, request.step)
+        side = _cutting(opened).side_on(slide)
+        points, step = _sample(archive, snapshot, slide, side, request.step)
         samples.append((slide, points, step))
         if (room := room - len(points)) < 0:
             raise TooLargeError(
@@ -66,11 +65,13 @@ def place(backend: Backend, request: Placing, atlas: str) -> Placed:
 
 
 def _sample(
-    slide: SlideRecord, mask: Mask, side: int, step: float | None
+    archive: Archive, snapshot: Snapshot, slide: SlideRecord, side: int, step: float | None
 ) -> tuple[Doubles, float | None]:
     if slide.profile == "tissue":
-        return stereology.survey(slide.bounds, side, mask.coverage, step)
-    cells = stereology.cell_centres(mask, side)
+        return stereology.survey(
+            slide.bounds, side, mask_of(archive, snapshot, slide).coverage, step
+        )
+    cells = leukocyte_centres(archive, snapshot, slide)
     return stereology.nearest_to_grid(cells, np.zeros(2), step) if step else cells, step
 
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from cbir_ray.arrays import Boxes, Floats
+from cbir_ray.arrays import Boxes, Doubles, Floats
 from cbir_ray.backend.archive import Archive, Task
 from cbir_ray.backend.residency import NO_SLIDE
 from cbir_ray.backend.shard import Shard
@@ -46,6 +46,12 @@ def mask_of(archive: Archive, snapshot: Snapshot, slide: SlideRecord) -> Mask:
     return Mask.from_bytes(archive.shards.ask(snapshot, slide, partial(_packed_mask, slide)))
 
 
+def leukocyte_centres(archive: Archive, snapshot: Snapshot, slide: SlideRecord) -> Doubles:
+    """The middle of each leukocyte that was indexed on a smear. A grid would miss nearly all."""
+    boxes = archive.shards.ask(snapshot, slide, partial(_leukocyte_boxes, slide))
+    return np.round(boxes[:, :2] + boxes[:, 2:] / 2)
+
+
 def describe(
     archive: Archive,
     snapshot: Snapshot,
@@ -76,6 +82,10 @@ def describe(
 
 def _packed_mask(record: SlideRecord, shard: Shard) -> bytes:
     return shard.mask(record).to_bytes()
+
+
+def _leukocyte_boxes(record: SlideRecord, shard: Shard) -> Boxes:
+    return np.array(shard.index.leukocytes(record).boxes)
 
 
 def _signatures(

@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,7 +11,6 @@ from cbir_ray.arrays import Boxes, Doubles
 from cbir_ray.errors import TooLargeError
 from cbir_ray.models.base import Region
 from cbir_ray.models.grids import AreaFraction
-from cbir_ray.slides import Mask
 
 Coverage = Callable[[Boxes], NDArray[np.floating]]
 """The share of each box that is tissue."""
@@ -93,22 +91,6 @@ def area_fractions(labels: Iterable[str]) -> list[AreaFraction]:
         )
         for label, count in counts.most_common()
     ]
-
-
-def cell_centres(mask: Mask, side: float) -> Doubles:
-    """The middle of each leukocyte in a blood smear's mask. A grid would miss nearly all.
-
-    Lobes that lie close for a patch of this `side` are one cell, and platelets are too small.
-    """
-    reach = 2 * max(1, round(side / 16 / mask.step)) + 1
-    joined = cv2.dilate(mask.cells.astype(np.uint8), np.ones((reach, reach), np.uint8))
-    rows, columns = np.nonzero(mask.cells)
-    if not len(rows):
-        return np.empty((0, 2))
-    owners = cv2.connectedComponents(joined)[1][rows, columns].astype(np.int64) - 1
-    areas = np.bincount(owners)
-    middles = np.column_stack([np.bincount(owners, axis) / areas for axis in (columns, rows)])
-    return np.round((middles[areas >= np.median(areas[owners]) / 5] + 0.5) * mask.step)
 
 
 def nearest_to_grid(centres: Doubles, start: Doubles, step: float) -> Doubles:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +12,9 @@ from cbir_ray.encoders.recipe import CELL, CHANNELS, RINGS
 from cbir_ray.index.packed import PackedWriter
 from cbir_ray.models.base import Region
 from cbir_ray.slides import Mask
+
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
 
 
 class Leukocytes:
@@ -31,7 +33,18 @@ class Leukocytes:
 
     def pool(self, boxes: Doubles, levels: Ints) -> Floats:
         """The ring means of the leukocyte that each box shows, as `Maps.pool` would give them."""
-        return self._rings[best_fits(boxes, self.boxes)].astype(np.float32)
+        return self._rings[self.best_fits(boxes)].astype(np.float32)
+
+    def best_fits(self, boxes: Doubles) -> Ints:
+        """For each box, the number of the leukocyte whose box has the nearest edges."""
+        return np.asarray(self._tree.query(_edges(boxes))[1], np.int64)
+
+    @cached_property
+    def _tree(self) -> "KDTree":
+        # SciPy is slow to import, and a library of tissue never needs this.
+        from scipy.spatial import KDTree
+
+        return KDTree(_edges(self.boxes))
 
     def shown_by(self, region: Region) -> Boxes:
         """The box of the leukocyte that a region was drawn round, if there is one."""
@@ -49,24 +62,12 @@ def drawn_round(region: Region, boxes: Boxes) -> Ints:
     """The position of the box that is most like a region, among those with their centre in it."""
     centres = boxes[:, :2] + boxes[:, 2:] / 2 - region.box[:2]
     inside = np.flatnonzero(((centres >= 0) & (centres <= region.box[2:])).all(axis=1))
-    if not len(inside):
-        return inside
-    return inside[best_fits(np.array([region.box], np.float64), boxes[inside])]
+    misfits = np.square(_edges(boxes[inside]) - _edges(np.array([region.box]))).sum(axis=1)
+    return inside[np.argsort(misfits, kind="stable")[:1]]
 
 
-@numba.njit(cache=True, nogil=True)
-def best_fits(wanted: Doubles, boxes: Boxes) -> Ints:
-    """For each wanted box, the position of the one whose edges are nearest to its own."""
-    best = np.zeros(len(wanted), np.int64)
-    for number in range(len(wanted)):
-        (x, y, width, height), least = wanted[number], np.inf
-        for at in range(len(boxes)):
-            left, top = boxes[at, 0] - x, boxes[at, 1] - y
-            right, bottom = left + boxes[at, 2] - width, top + boxes[at, 3] - height
-            off = left**2 + top**2 + right**2 + bottom**2
-            if off < least:
-                best[number], least = at, off
-    return best
+def _edges(boxes: Boxes | Doubles) -> Doubles:
+    return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], dtype=np.float64)
 
 
 def write_leukocytes(

@@ -8,7 +8,6 @@ import numpy as np
 from cbir_ray.arrays import Boxes, Doubles, Floats, Ints
 from cbir_ray.catalog.records import SlideRecord
 from cbir_ray.encoders.recipe import CELL, Recipe
-from cbir_ray.index.leukocytes import best_fits
 from cbir_ray.index.pooling import BLENDED
 from cbir_ray.index.reader import IndexReader
 from cbir_ray.search.probe import Probe
@@ -36,8 +35,10 @@ def refine(
     on, measure = [records[slide] for slide in slides], partial(index.measure, recipe, records)
     if probe.profile == "blood":
         # A leukocyte's window is where it belongs already, and only gets its exact box.
-        own = [index.leukocytes(slide).boxes for slide in on]
-        boxes = np.array([b[best_fits(windows[at : at + 1], b)[0]] for at, b in enumerate(own)])
+        boxes = np.empty((len(slides), 4), np.int64)
+        for slide in np.unique(slides).tolist():
+            found, own = index.leukocytes(records[slide]), slides == slide
+            boxes[own] = found.boxes[found.best_fits(windows[own])]
     else:
         boxes = _moved(measure, probe, on, slides, levels, windows)
     final = np.full(len(slides), BLENDED) if probe.blended else levels
