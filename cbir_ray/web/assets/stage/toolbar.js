@@ -57,7 +57,7 @@ watch(["slide", "slides"], () => {
     slide.case && `Case ${slide.case}`,
     size(slide.bounds, slide.mpp),
     slide.mpp ? `${Number(slide.mpp.toPrecision(3))} µm/px` : "scale unknown",
-    slide.damaged_tiles && `${count(slide.damaged_tiles, "damaged tile")} left blank`,
+    slide.damaged_tiles && count(slide.damaged_tiles, "damaged tile"),
   ];
   show(byId("caption"), h("strong", {}, slide?.id), facts?.filter(Boolean).join(" · "));
 });
