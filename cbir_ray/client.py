@@ -7,7 +7,7 @@ from collections.abc import Callable
 from email.message import Message
 from pathlib import Path
 from typing import Any, Self, cast
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import httpx
 from pydantic import ValidationError
@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from cbir_ray.calls import Calls
 from cbir_ray.calls.endpoint import Endpoint, Reply, Request
 from cbir_ray.errors import CbirError, InvalidError, NotFoundError, UnavailableError
-from cbir_ray.models.files import File
+from cbir_ray.models.files import LEFT_OUT_HEADER, File
 from cbir_ray.models.problem import Problem
 from cbir_ray.models.slides import IndexReport
 
@@ -132,4 +132,6 @@ def _file(response: httpx.Response) -> File:
     headers = Message()
     headers["Content-Disposition"] = response.headers.get("Content-Disposition", "")
     media_type = response.headers.get("Content-Type", "")
-    return File(data=response.content, media_type=media_type, name=headers.get_filename())
+    left_out = unquote(response.headers.get(LEFT_OUT_HEADER, "")) or None
+    name = headers.get_filename()
+    return File(data=response.content, media_type=media_type, name=name, left_out=left_out)

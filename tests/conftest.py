@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from cbir_ray import Library
+from tests.atlas.sections import PATCH, points, write_slides
 from tests.drawn import write_kidneys
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -45,3 +46,13 @@ def kidneys(indexed_kidneys, tmp_path):
     """A library of the drawn slides with the default encoder, which a test may change."""
     with Library(shutil.copytree(indexed_kidneys, tmp_path / "kidneys")) as library:
         yield library
+
+
+@pytest.fixture(scope="session")
+def sections(tmp_path_factory):
+    """A library's folder with the slides in `atlas/sections.py`, with an atlas of two of them."""
+    folder = tmp_path_factory.mktemp("sections")
+    with Library(folder / "library") as library:
+        assert not library.index(write_slides(folder), encoder="colour-texture").failures
+        library.build_atlas(points=points("one", "two"), patch=PATCH, keep=10)
+    return folder / "library"

@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -16,6 +17,7 @@ SIDE = 224
 """The longer side of each picture, in pixels."""
 
 _GAP, _FRAME, _LINE = 16, 3, 18
+_MOST_FACTS = 6
 _INK, _FAINT = (24, 24, 27), (100, 100, 110)
 _NOTICE = "cbir-ray: for research, not diagnosis"
 
@@ -26,27 +28,41 @@ class Picture:
     title: str
     detail: str
     colour: Colour
+    facts: Sequence[str] = ()
+    """Further lines of the caption, such as the case and tags."""
 
 
-def contact_sheet(pictures: Sequence[Picture]) -> bytes:
+def contact_sheet(pictures: Sequence[Picture], footnote: str | None = None) -> bytes:
     """Lay the pictures out in reading order, as a PNG file."""
     columns = max(1, min(len(pictures), max(7, math.ceil(math.sqrt(len(pictures))))))
-    across, down = SIDE + _GAP, SIDE + _GAP + 2 * _LINE + _FRAME
-    rows = math.ceil(len(pictures) / columns)
-    sheet = Image.new("RGB", (columns * across + _GAP, rows * down + _GAP + 2 * _LINE), "white")
-    draw, font = ImageDraw.Draw(sheet), _font()
+    captions = [[picture.title, picture.detail, *_few(picture.facts)] for picture in pictures]
+    across = SIDE + _GAP
+    down = SIDE + _GAP + max(map(len, captions), default=0) * _LINE + _FRAME
+    width, font = columns * across + _GAP, _font()
+    foot = [*textwrap.wrap(footnote or "", int((width - 2 * _GAP) // font.getlength("0"))), _NOTICE]
+    bottom = math.ceil(len(pictures) / columns) * down + _GAP
+    sheet = Image.new("RGB", (width, bottom + (len(foot) + 1) * _LINE), "white")
+    draw = ImageDraw.Draw(sheet)
     for number, picture in enumerate(pictures):
         left, top = _GAP + number % columns * across, _GAP + number // columns * down
         inner = SIDE - 2 * _FRAME
         image = ImageOps.pad(Image.fromarray(picture.pixels), (inner, inner), color="white")
         sheet.paste(ImageOps.expand(image, _FRAME, picture.colour), (left, top))
         top += SIDE + _FRAME
-        draw.text((left, top), _shortened(picture.title, font), _INK, font)
-        draw.text((left, top + _LINE), _shortened(picture.detail, font), _FAINT, font)
-    draw.text((_GAP, sheet.height - 1.5 * _LINE), _NOTICE, _FAINT, font)
+        for line, text in enumerate(captions[number]):
+            ink = _FAINT if line else _INK
+            draw.text((left, top + line * _LINE), _shortened(text, font), ink, font)
+    for line, text in enumerate(foot):
+        draw.text((_GAP, bottom + (line + 0.5) * _LINE), text, _FAINT, font)
     file = io.BytesIO()
     sheet.save(file, "PNG", compress_level=3)
     return file.getvalue()
+
+
+def _few(facts: Sequence[str]) -> Sequence[str]:
+    if len(facts) <= _MOST_FACTS:
+        return facts
+    return [*facts[: _MOST_FACTS - 1], f"and {len(facts) - _MOST_FACTS + 1} more tags"]
 
 
 def _font() -> ImageFont.FreeTypeFont:

@@ -12,6 +12,7 @@ Cell = str | float | None
 
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 _KNOWN = ("slide", "x", "y", "width", "height", "label", "name", "score")
+_OURS = (*_KNOWN, "case", "peer", "path", "mpp", "author")
 
 
 def read(data: bytes, source: str) -> list[Annotation]:
@@ -33,6 +34,14 @@ def write_rows(rows: Sequence[Mapping[str, Cell]], always: Iterable[str] = ()) -
     writer.writerows([_guarded(row.get(column)) for column in columns] for row in rows)
     # Excel needs the byte-order mark to read accents. Plain ASCII is better off without it.
     return text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig")
+
+
+def tag_columns(tags: Mapping[str, str]) -> dict[str, str]:
+    """A slide's tags as columns. One that has the name of a column of ours gets `tag` before it."""
+    return {
+        f"tag {name}" if name in _OURS or name.startswith(("tag ", "grid ")) else name: value
+        for name, value in tags.items()
+    }
 
 
 def _guarded(cell: Cell) -> Cell:

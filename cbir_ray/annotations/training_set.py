@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from cbir_ray.annotations.files import file_names, zipped
-from cbir_ray.annotations.spreadsheet import Cell, write_rows
+from cbir_ray.annotations.spreadsheet import Cell, tag_columns, write_rows
 from cbir_ray.catalog.records import SlideRecord
 from cbir_ray.models.base import Region
 from cbir_ray.models.files import File
@@ -19,13 +20,19 @@ class LabelledCrop:
 
 
 def training_set(
-    name: str, crops: Sequence[LabelledCrop], images: Iterable[bytes], suffix: str
+    name: str,
+    crops: Sequence[LabelledCrop],
+    images: Iterable[bytes],
+    suffix: str,
+    left_out: str | None = None,
 ) -> File:
     """Zip each crop's image file as `LABEL/LABEL_SLIDE_xX_yY.SUFFIX`, with `manifest.csv`.
 
-    The manifest names each crop's case, so that a split can keep patients apart.
+    The manifest names each crop's case, so that a split can keep patients apart, and its tags.
+    `left_out` says which crops are lacking, and is kept as `left-out.txt`.
     """
-    return zipped(name, _members(crops, images, suffix))
+    note = [("left-out.txt", f"{left_out}\n".encode())] if left_out else []
+    return zipped(name, chain(_members(crops, images, suffix), note))
 
 
 def _members(
@@ -46,6 +53,7 @@ def _members(
             **region.model_dump(),
             "mpp": crop.slide.mpp,
             "author": crop.author,
+            **tag_columns(crop.slide.tags),
         }
         yield f"{stem}.{suffix}", image
     yield "manifest.csv", write_rows([{"path": path, **row} for path, row in rows.items()])

@@ -51,8 +51,11 @@ def remove(backend: Backend, request: Nothing, atlas: str) -> Nothing:
 def patches(backend: Backend, request: PatchFilter, atlas: str) -> PatchList:
     """List an atlas's patches with their places on the map, by type, slide or position."""
     opened = open_atlas(backend.archive, atlas)
-    if request.label not in (None, *(each.label for each in opened.info.types)):
-        raise NotFoundError(f"The atlas {atlas!r} has no type {request.label!r}.")
+    if request.label is not None:
+        types = {each.label.casefold(): each.label for each in opened.info.types}
+        if request.label.casefold() not in types:
+            raise NotFoundError(f"The atlas {atlas!r} has no type {request.label!r}.")
+        request = request.model_copy(update={"label": types[request.label.casefold()]})
     if request.slide is not None:
         backend.archive.snapshot().slide(request.slide)
     every = map(opened.patch, range(len(opened.boxes)))

@@ -17,6 +17,7 @@ from cbir_ray.atlas.report import held_out_report
 from cbir_ray.atlas.stereology import area_fractions
 from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.context import Backend
+from cbir_ray.catalog.cases import case_numbers
 from cbir_ray.catalog.records import SlideRecord, Snapshot
 from cbir_ray.models.atlases import AtlasBuilding, AtlasInfo, AtlasReport, AtlasType, SlideFractions
 
@@ -89,11 +90,9 @@ def _report(
     unit = request.hold_out
     if unit == "case" and (caseless := [slide.id for slide in slides if slide.case is None]):
         return (
-            f"Cases cannot be held out, as the slide {caseless[0]!r} has none: index it from a "
-            "manifest with a 'case' column, or build with --hold-out slide."
+            f"Cases cannot be held out, as the slide {caseless[0]!r} has none: give it one in "
+            "a manifest or with `cbir-ray slides tag`, or build with --hold-out slide."
         )
-    _, groups = np.unique(
-        [str(s.case) if unit == "case" else s.id for s in slides], return_inverse=True
-    )
+    groups = case_numbers(slide.case if unit == "case" else None for slide in slides)
     report = held_out_report(examples, groups[examples.slides], types, request.keep, unit)
     return report or f"No {unit} can be held out, as no type is labelled in two of them."

@@ -171,7 +171,11 @@ def _entries(archive: Archive) -> dict[str, _Entry]:
     for name, text in archive.catalog.documents(_KIND).items():
         entry = _Entry.model_validate_json(text)
         if slide := slides.get(entry.key):
-            summary = entry.summary.model_copy(update={"slide": slide.id})
+            # A stored summary may count two spellings of one type apart.
+            fractions = stereology.area_fractions(
+                {f.label: f.points for f in entry.summary.fractions}
+            )
+            summary = entry.summary.model_copy(update={"slide": slide.id, "fractions": fractions})
             entries[name] = _Entry(key=entry.key, summary=summary)
     return entries
 

@@ -11,7 +11,7 @@ from cbir_ray.annotations.files import only_slide, read_annotations
 from cbir_ray.annotations.shapes import Annotation
 from cbir_ray.arrays import Boxes
 from cbir_ray.atlas import grids, stereology
-from cbir_ray.atlas.marks import PATCH_NOTE, Mark, marks_of
+from cbir_ray.atlas.marks import GRID_NOTE, PATCH_NOTE, Mark, marks_of
 from cbir_ray.atlas.patches import Cutting, mask_of, scale_of
 from cbir_ray.backend.archive import Archive
 from cbir_ray.catalog.records import SlideRecord, Snapshot
@@ -52,34 +52,35 @@ def labelled_slides(
 def _annotations(
     archive: Archive, snapshot: Snapshot, request: AtlasBuilding
 ) -> dict[str, list[Annotation]]:
-    """The shapes of each slide that has a labelled one, with one spelling for each type."""
+    """The shapes of each slide that has a labelled one, with one spelling for each type.
+
+    They are ordered so that a correction comes after what it corrects: the library's grids, then
+    each file, then the request's own points. Within a file, the squares of an exported grid come
+    before whatever was drawn on them.
+    """
     otherwise = only_slide(snapshot.slides) if len(request.files) == 1 else None
-    shapes = [
-        shape
-        for file in request.files
-        for shape in read_annotations(file.name, file.data, snapshot.slides, file.slide, otherwise)
-    ]
-    shapes += [shape for grid in request.grids for shape in grids.annotations(archive, grid)]
+    shapes = [shape for grid in request.grids for shape in grids.annotations(archive, grid)]
+    for file in request.files:
+        drawn = read_annotations(file.name, file.data, snapshot.slides, file.slide, otherwise)
+        shapes += sorted(drawn, key=lambda shape: GRID_NOTE not in shape.notes)
     shapes += [
         Annotation("point", np.array([[p.x, p.y]]), label=p.label, slide=snapshot.slide(p.slide).id)
         for p in request.points
     ]
-    counts = Counter(shape.label for shape in shapes if shape.label)
-    spelling = {label.casefold(): label for label, _ in reversed(counts.most_common())}
-    if not spelling:
+    spelling = stereology.spellings(Counter(shape.label for shape in shapes if shape.label))
+    types = {label.casefold() for label in spelling}
+    if not types:
         raise InvalidError(
             "Nothing is labelled: name each shape's type by its class in QuPath, its layer in "
             "ImageScope, or the column 'label' in a table."
         )
-    if len(spelling) > MAX_TYPES:
-        raise TooLargeError(
-            f"The labels name {len(spelling)} types, and an atlas holds {MAX_TYPES}."
-        )
-    if UNLIKE in spelling:
+    if len(types) > MAX_TYPES:
+        raise TooLargeError(f"The labels name {len(types)} types, and an atlas holds {MAX_TYPES}.")
+    if UNLIKE in types:
         raise InvalidError(f"A type cannot be called {UNLIKE!r}.")
     by_slide: dict[str, list[Annotation]] = defaultdict(list)
     for shape in shapes:
-        label = shape.label and spelling[shape.label.casefold()]
+        label = shape.label and spelling[shape.label]
         by_slide[str(shape.slide)].append(
             shape if label == shape.label else replace(shape, label=label)
         )
@@ -116,7 +117,9 @@ def _marks(slide: SlideRecord, drawn: Sequence[Annotation], side: int, room: int
     marks: dict[tuple[float, float], Mark] = {}
     for mark in marks_of(drawn, side):
         if 0 <= mark.x <= slide.width and 0 <= mark.y <= slide.height:
-            marks[mark.y, mark.x] = mark
+            # A patch that merely fills a large outline does not overrule a point's own label.
+            if mark.counted or not marks.get((mark.y, mark.x), mark).counted:
+                marks[mark.y, mark.x] = mark
         elif mark.counted:
             raise InvalidError(
                 f"The point labelled {mark.label!r} at {mark.x:g}, {mark.y:g} lies outside the "

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,12 +75,23 @@ def survey(
     return points, step
 
 
-def area_fractions(labels: Iterable[str]) -> list[AreaFraction]:
-    """Each label's share of the points with its standard error, the largest share first.
+def spellings(counts: Counter[str]) -> dict[str, str]:
+    """For each label, the commonest of the labels that differ from it only in letter case."""
+    commonest = {label.casefold(): label for label, _ in reversed(counts.most_common())}
+    return {label: commonest[label.casefold()] for label in counts}
 
-    The error is that of independent points. A regular grid over coherent tissue does better.
+
+def area_fractions(labels: Iterable[str] | Mapping[str, int]) -> list[AreaFraction]:
+    """Each type's share of the points with its standard error, the largest share first.
+
+    `labels` has each point's label, or each label's number of points. Labels that differ only in
+    letter case are one type. The error is that of independent points, and a regular grid over
+    coherent tissue does better.
     """
-    counts = Counter(sorted(labels))
+    written = Counter(dict(sorted(Counter(labels).items())))
+    counts: Counter[str] = Counter()
+    for label, spelling in spellings(written).items():
+        counts[spelling] += written[label]
     total = counts.total()
     return [
         AreaFraction(

@@ -40,12 +40,15 @@ class AnnotationCalls(Caller):
 
         `format` is `geojson` (QuPath), `xml` (ImageScope), `csv`, `png` (a contact sheet) or
         `training` (the labelled crops). GeoJSON and XML for several slides come as a zip.
+        If some places could not be written, the file's `left_out` says which.
         """
         hits: list[Hit] = []
         if isinstance(result, Answer):
             hits = result.hits
         elif isinstance(result, Counts):
             hits = [match for slide in result.slides for match in slide.matches]
+        # The library knows its own slides' tags, which would swell a long list of matches.
+        hits = [hit if hit.peer else hit.model_copy(update={"tags": {}}) for hit in hits]
         session = result if isinstance(result, str) else result.session
         request = parse(Export, format=format, hits=hits, labels=labels)
         return self.call(EXPORT, request, session=session)

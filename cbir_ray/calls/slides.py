@@ -1,5 +1,6 @@
-"""Listing, looking at and removing slides."""
+"""Listing, looking at, tagging and removing slides."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cbir_ray import browse, ingest
@@ -8,9 +9,13 @@ from cbir_ray.calls.search import RegionLike, region_fields
 from cbir_ray.models.base import Nothing
 from cbir_ray.models.files import File
 from cbir_ray.models.slides import Crop, Removal, SlideInfo, SlideList
+from cbir_ray.models.tags import Tagging
 
 _ONE = "/v1/slides/{slide}"
 SLIDES = Endpoint("GET", "/v1/slides", Nothing, SlideList, lambda: browse.slides.listing)
+TAG_SLIDES = Endpoint(
+    "PATCH", "/v1/slides", Tagging, SlideList, lambda: ingest.tagging.tag, admin=True
+)
 CROP = Endpoint("GET", f"{_ONE}/crop", Crop, File, lambda: browse.slides.crop)
 MASK = Endpoint("GET", f"{_ONE}/mask", Nothing, File, lambda: browse.slides.mask)
 REMOVE_SLIDE = Endpoint("DELETE", _ONE, Nothing, Removal, lambda: ingest.removal.remove, admin=True)
@@ -28,6 +33,14 @@ class SlideCalls(Caller):
     def mask(self, slide: str) -> File:
         """Draw what was indexed in white on black, as a PNG that covers the whole slide."""
         return self.call(MASK, Nothing(), slide=slide)
+
+    def tag(self, slides: str | Iterable[str], tags: Mapping[str, str | None]) -> list[SlideInfo]:
+        """Set tags on one slide or several, and return those slides. None removes a tag.
+
+        Their other tags stay as they are. As in a manifest, `case` sets the case.
+        """
+        names = [slides] if isinstance(slides, str) else list(slides)
+        return self.call(TAG_SLIDES, parse(Tagging, slides=names, tags=tags)).slides
 
     def remove_slide(self, slide: str) -> Removal:
         """Take a slide and its features out of the library. The slide's own file is untouched."""

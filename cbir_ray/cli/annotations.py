@@ -13,11 +13,13 @@ from cbir_ray.cli.options import (
     SessionArgument,
     connect,
 )
-from cbir_ray.cli.output import HIT_FORMATS, format_of, write
+from cbir_ray.cli.output import HIT_FORMATS, format_of, print_missing, write
 from cbir_ray.errors import NotFoundError
 
 if TYPE_CHECKING:
     from cbir_ray.models.annotations import ExportFormat, ImportedRegion
+    from cbir_ray.models.search import Answer
+    from cbir_ray.models.sessions import Counts
 
 
 def export(
@@ -37,12 +39,11 @@ def export(
     if matches and top:
         raise typer.BadParameter("Give --top or --matches, not both.")
     with connect(library, server) as source:
-        if matches:
-            write(source.export(source.find_all(session), kind), output)
-        else:
-            write(
-                source.export(source.feedback(session, top=top) if top else session, kind), output
-            )
+        found: Answer | Counts | None = None
+        if matches or top:
+            found = source.find_all(session) if matches else source.feedback(session, top=top)
+            print_missing(found.missing)
+        write(source.export(found or session, kind), output)
 
 
 def import_labels(

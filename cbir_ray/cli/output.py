@@ -13,6 +13,7 @@ from cbir_ray.errors import InvalidError
 if TYPE_CHECKING:
     from cbir_ray.models.annotations import ExportFormat, ShapeFormat
     from cbir_ray.models.files import File
+    from cbir_ray.models.hits import Missing
 
 T = TypeVar("T")
 
@@ -38,6 +39,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def print_missing(missing: Iterable["Missing"]) -> None:
+    """Say on standard error what an incomplete answer had to do without."""
+    for gap in missing:
+        print(printable(str(gap)), file=sys.stderr)
 
 
 def format_of(output: Path, formats: Mapping[str, T]) -> T:
@@ -73,3 +80,5 @@ def write(file: "File", output: Path) -> None:
     in_folder = output.is_dir()
     written = f"{len(files)} files in {output}" if in_folder else ", ".join(map(str, files))
     print(printable(f"Wrote {written}"), file=sys.stderr)
+    if file.left_out:
+        print(printable(file.left_out), file=sys.stderr)

@@ -1,6 +1,5 @@
 """`cbir-ray search`."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -19,12 +18,12 @@ from cbir_ray.cli.options import (
     connect,
     parse_within,
 )
-from cbir_ray.cli.output import HIT_FORMATS, format_of, print_table, printable, write
+from cbir_ray.cli.output import HIT_FORMATS, format_of, print_missing, print_table, write
 from cbir_ray.errors import InvalidError
 
 if TYPE_CHECKING:
     from cbir_ray.models.annotations import ImportedRegion
-    from cbir_ray.models.hits import Hit, Missing
+    from cbir_ray.models.hits import Hit
     from cbir_ray.models.search import Answer
     from cbir_ray.models.sessions import SlideCount
 
@@ -153,11 +152,6 @@ def case_and_tags(
     present = {name for each in facts for name, value in each.items() if value}
     names = sorted(present, key=lambda name: (name != "case", name))
     return names, [[each.get(name) for name in names] for each in facts]
-
-
-def print_missing(missing: "list[Missing]") -> None:
-    for gap in missing:
-        print(printable(str(gap)), file=sys.stderr)
 
 
 def _numbers(text: str | None, option: str) -> list[float] | None:

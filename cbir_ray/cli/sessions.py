@@ -16,8 +16,8 @@ from cbir_ray.cli.options import (
     connect,
     parse_within,
 )
-from cbir_ray.cli.output import PNG, format_of, print_table, write
-from cbir_ray.cli.search import case_and_tags, print_answer, print_missing
+from cbir_ray.cli.output import PNG, format_of, print_missing, print_table, write
+from cbir_ray.cli.search import case_and_tags, print_answer
 
 app = typer.Typer(help="Refine, keep and count with searches.", no_args_is_help=True)
 

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,7 +10,10 @@ from cbir_ray.cli.options import DEFAULT_LIBRARY, JsonOption, LibraryOption, Ser
 from cbir_ray.cli.output import PNG, format_of, print_table, printable, write
 from cbir_ray.errors import NotFoundError
 
-app = typer.Typer(help="List, inspect and remove slides.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from cbir_ray.models.slides import SlideInfo
+
+app = typer.Typer(help="List, inspect, tag and remove slides.", no_args_is_help=True)
 
 
 @app.command("list")
@@ -20,10 +23,41 @@ def listing(
     server: ServerOption = None,
 ) -> None:
     """List the library's slides."""
+    with connect(library, server) as source:
+        _print_slides(source.slides(), as_json=as_json)
+
+
+@app.command()
+def tag(
+    ids: Annotated[list[str], typer.Argument(metavar="ID...")],
+    given: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Set a tag, or the case. Repeatable."),
+    ] = None,
+    removed: Annotated[
+        list[str] | None,
+        typer.Option("--unset", metavar="KEY", help="Remove a tag, or the case. Repeatable."),
+    ] = None,
+    as_json: JsonOption = False,
+    library: LibraryOption = DEFAULT_LIBRARY,
+    server: ServerOption = None,
+) -> None:
+    """Set or remove tags on indexed slides. Their other tags stay as they are."""
+    tags: dict[str, str | None] = dict.fromkeys(removed or ())
+    for pair in given or ():
+        key, _, value = pair.partition("=")
+        if not key or not value:
+            raise typer.BadParameter(f"{pair!r} is not KEY=VALUE.", param_hint="--set")
+        tags[key] = value
+    if not tags:
+        raise typer.BadParameter("Give --set KEY=VALUE or --unset KEY.")
+    with connect(library, server) as source:
+        _print_slides(source.tag(ids, tags), as_json=as_json)
+
+
+def _print_slides(slides: "list[SlideInfo]", *, as_json: bool) -> None:
     from cbir_ray.models.slides import SlideList
 
-    with connect(library, server) as source:
-        slides = source.slides()
     if as_json:
         print(SlideList(slides=slides).model_dump_json())
         return

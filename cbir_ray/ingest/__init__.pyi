@@ -1,1 +1,2 @@
 from . import removal as removal
+from . import tagging as tagging

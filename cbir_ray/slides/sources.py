@@ -105,7 +105,7 @@ class _Finder:
                     source.path,
                     id=row.get("slide") or source.id,
                     named="slide" in row.cells,
-                    case=row["case"] if _is_given(row, "case") else None,
+                    case=row["case"] if is_given(row.cells.get("case")) else None,
                     mpp=_mpp(row),
                     tags={
                         column: cell
@@ -174,12 +174,13 @@ def _as_spelt_on_disk(path: Path) -> Path:
     return next(filter(os.path.lexists, spellings), path)
 
 
-def _is_given(row: Row, column: str) -> bool:
-    return row.cells.get(column, "-").lower() not in _NOT_GIVEN
+def is_given(cell: str | None) -> bool:
+    """Whether a case or a scale is there, and is not one of the usual ways to write "unknown"."""
+    return bool(cell) and str(cell).lower() not in _NOT_GIVEN
 
 
 def _mpp(row: Row) -> float | None:
-    if not _is_given(row, "mpp"):
+    if not is_given(row.cells.get("mpp")):
         return None
     mpp = row.number("mpp")
     if not 0.01 <= mpp <= 100:

@@ -7,7 +7,12 @@ from cbir_ray.models.base import Region
 def record(name, left=0, top=0):
     bounds = Region.of(left, top, 5000, 5000)
     return SlideRecord.model_construct(
-        id=name, path=f"/slides/scan of {name}.svs", bounds=bounds, case=f"case {name}", mpp=0.5
+        id=name,
+        path=f"/slides/scan of {name}.svs",
+        bounds=bounds,
+        case=f"case {name}",
+        mpp=0.5,
+        tags={},
     )
 
 

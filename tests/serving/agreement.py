@@ -16,12 +16,15 @@ LOOKUPS = {
 QUERIES = {
     "plain": {},
     "filtered": {"exclude": "case", "within": {"cloud": ["yes"]}, "per_slide": 2, "top": 5},
+    "left out": {"within": {"slide": {"contains": ["OPEN"], "not_equals": ["open-0"]}}},
     "two examples": {"examples": [{"slide": "open-1", "region": PURPLE_CELL}]},
     "the paper's feedback": {"feedback": "paper", "top": 6},
     "scan": {"method": "hah", "within": {"slide": ["open-1", "secret-1"]}},
 }
 MISTAKES = {
     "slide": lambda source: source.query("absent/å", PURPLE_CELL),
+    "value": lambda source: source.query(ODD, PURPLE_CELL, within={"cloud": ["yess"]}),
+    "tag": lambda source: source.tag(ODD, {"mpp": "1"}),
     "dots": lambda source: source.mask(".."),
     "no name": lambda source: source.mask(""),
     "region": lambda source: source.query(ODD, (9000, 9000, 32, 32)),

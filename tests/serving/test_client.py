@@ -73,3 +73,12 @@ def test_a_gateways_error_page_is_not_taken_for_an_answer():
 def test_what_is_no_address_is_refused(address):
     with pytest.raises(InvalidError, match="is not an address"):
         Client(address)
+
+
+def test_an_export_names_what_it_left_out_over_http_too(url, library):
+    answer = library.query("open-0", PURPLE_CELL, within={"slide": [ODD, "open-1"]}, per_slide=1)
+    library.remove_slide(ODD)
+    with Client(url) as client:
+        file = client.export(answer, "csv")
+    assert file.left_out == f"Left out: 1 hit on {ODD} (removed or changed)."
+    assert file == library.export(answer, "csv")

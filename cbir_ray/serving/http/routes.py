@@ -21,7 +21,7 @@ from cbir_ray.backend.context import Backend
 from cbir_ray.calls.endpoint import Endpoint, explain
 from cbir_ray.errors import ForbiddenError, InvalidError, UnavailableError
 from cbir_ray.models.base import Model
-from cbir_ray.models.files import File
+from cbir_ray.models.files import LEFT_OUT_HEADER, File
 from cbir_ray.serving.http.access import Visitor
 from cbir_ray.serving.http.audit import Audit, Call
 from cbir_ray.serving.http.problems import problem_response, read_body
@@ -154,4 +154,6 @@ def _respond(reply: Model) -> Response:
         headers["Content-Disposition"] = (
             f"attachment; filename*=UTF-8''{quote(reply.name, safe='')}"
         )
+    if reply.left_out:
+        headers[LEFT_OUT_HEADER] = quote(reply.left_out, safe=" :;,()")
     return Response(reply.data, headers=headers)

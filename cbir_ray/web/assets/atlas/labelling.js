@@ -113,7 +113,9 @@ class Labelling {
 
   drawLegend() {
     const rows = this.types.map((name, number) => {
-      const share = this.grid.fractions.find(({ label }) => label === name);
+      const share = this.grid.fractions.find(
+        ({ label }) => label.toLowerCase() === name.toLowerCase(),
+      );
       return h(
         "button.type",
         { title: name, onclick: () => this.label(name) },

@@ -2,6 +2,7 @@
 
 import { request } from "./api.js";
 import { h } from "./dom.js";
+import { report } from "./notices.js";
 
 /** Ask the user for a file. If they cancel, the promise never settles. */
 export function chooseFile(accept) {
@@ -35,5 +36,7 @@ export async function download(path, options) {
   const name = encoded ? decodeURIComponent(encoded) : header.match(/filename="(.+?)"/)?.[1];
   const href = URL.createObjectURL(await response.blob());
   h("a", { href, download: name ?? "" }).click();
+  const leftOut = response.headers.get("Cbir-Left-Out");
+  if (leftOut) report(new Error(decodeURIComponent(leftOut)));
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -35,7 +35,8 @@ export function showExport() {
     // Rows for the labels would be counted as matches by whoever reads the file.
     const body = {
       format,
-      hits: sets[what][0],
+      // The server knows its own slides' tags, which would swell a long list of matches.
+      hits: sets[what][0].map((hit) => (hit.peer ? hit : { ...hit, tags: {} })),
       labels: what !== "counts" || format === "training",
     };
     await download(route`v1/sessions/${session.id}/export`, { body });

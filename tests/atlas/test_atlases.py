@@ -10,7 +10,7 @@ from cbir_ray import Client
 from cbir_ray.errors import DamagedError, InvalidError, NotFoundError
 from cbir_ray.models.atlases import UNLIKE
 from cbir_ray.slides import decode_image
-from tests.atlas.library.sections import PATCH, TISSUE_HEIGHT, points, type_at
+from tests.atlas.sections import PATCH, TISSUE_HEIGHT, points, type_at
 from tests.web.server import serving
 
 

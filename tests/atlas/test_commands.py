@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from cbir_ray.cli import main
-from tests.atlas.library.sections import section, type_at
+from tests.atlas.sections import section, type_at
 from tests.slides.files import write_svs
 
 SEARCH = "search --slide one --region 20,20,200,200"
@@ -109,3 +109,12 @@ def test_a_files_regions_are_queries_and_labels(run, library):
     run(f"sessions import {other} labels.xml")
     labels = library.session(other).labels
     assert [(label.region.x, label.relevant) for label in labels] == [(20, True), (300, False)]
+
+
+def test_tags_are_set_filtered_on_and_shown_beside_hits(run):
+    assert "organ=Colon" in run("slides tag two fine --set Organ=Colon --set case=P7")
+    run("slides tag fine --unset organ")
+    header, first, *_ = run(f"{SEARCH} --within organ~col --within slide!=one").splitlines()
+    assert (header.split()[-2:], first.split()[-2:]) == (["case", "organ"], ["P7", "Colon"])
+    assert "The nearest is 'Colon'" in run(f"{SEARCH} --within organ=colom", status=1)
+    assert "KEY=VALUE" in run("slides tag two --set organ", status=2)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from cbir_ray.errors import InvalidError, NotFoundError
-from tests.atlas.library.sections import OFFSET, PATCH, TISSUE_HEIGHT, type_at
+from tests.atlas.sections import OFFSET, PATCH, TISSUE_HEIGHT, type_at
 
 
 def sample(library, slide="one", seed=7):
@@ -38,6 +38,36 @@ def test_labels_give_area_fractions_and_can_be_taken_back(library):
     assert (fat.label, fat.fraction, nerve.points) == ("fat", 0.75, 1)
     assert fat.error == pytest.approx((0.75 * 0.25 / 4) ** 0.5)
     assert [point.label for point in sample(library).points[2:5]] == ["fat", "nerve", None]
+
+
+def test_labels_that_differ_only_in_letter_case_have_one_area_fraction(library):
+    labels = {0: "Healthy", 1: "healthy", 2: "healthy", 3: "fat"}
+    fractions = library.label_grid(sample(library).id, labels).fractions
+    assert [(each.label, each.points) for each in fractions] == [("healthy", 3), ("fat", 1)]
+    assert library.grids()[0].fractions == fractions
+
+
+@pytest.mark.parametrize("correction", ["table", "line"])
+def test_a_files_correction_overrules_the_grids_own_label(library, tmp_path, correction):
+    grid = sample(library)
+    library.label_grid(grid.id, {0: "fat", 1: "fat", 2: "fat"})
+    x, y = grid.points[0].x, grid.points[0].y
+    if correction == "table":
+        (file := tmp_path / "one.csv").write_text(f"x,y,label\n{x},{y},Nerve\n")
+    else:
+        vertices = f'<Vertex X="{x + 3}" Y="{y}"/><Vertex X="{x + 20}" Y="{y + 2}"/>'
+        line = f'<Region Type="0"><Vertices>{vertices}</Vertices></Region></Regions>'
+        exported = library.export_grids([grid.id], "xml", types=["Nerve"]).data.decode()
+        nerve = exported.index("</Regions>", exported.index('Name="Nerve"'))
+        corrected = exported[:nerve] + exported[nerve:].replace("</Regions>", line, 1)
+        (file := tmp_path / "one.xml").write_text(corrected)
+
+    (counted,) = library.build_atlas(file, grids=[grid.id]).slides
+
+    assert [(each.label, each.points) for each in counted.fractions] == [("fat", 2), ("Nerve", 1)]
+    assert [patch.region for patch in library.atlas_patches(label="nerve")] == [
+        grid.points[0].region
+    ]
 
 
 def test_a_label_on_no_point_changes_nothing(library):
