@@ -16,7 +16,7 @@ from cbir_ray.slides import Slide, decode_image, encode_image
 _SLIDES_AT_ONCE = 4
 _THREADS_PER_SLIDE = 2
 
-_Cut = tuple[Region, tuple[int, int]]
+_Read = tuple[Region, tuple[int, int]]
 """A region, and the size to read it at."""
 
 
@@ -38,10 +38,10 @@ def tile(backend: Backend, request: Tile, slide: str) -> File:
 def thumbnails(backend: Backend, request: Thumbnails) -> ThumbnailList:
     """Get small JPEGs of many regions at once.
 
-    A slide that is gone or cannot be read costs only its own pictures.
+    If a slide is gone or cannot be read, its thumbnails say why, and the others are still made.
     """
     snapshot = backend.archive.snapshot()
-    cuts: defaultdict[str, list[_Cut]] = defaultdict(list)
+    cuts: defaultdict[str, list[_Read]] = defaultdict(list)
     for place in request.places:
         cuts[place.slide].append((place.region, place.region.size_within(request.size)))
 
@@ -65,11 +65,11 @@ def preview(backend: Backend, request: Upload) -> File:
     return File(data=encode_image(decode_image(request.image), "png"), media_type="image/png")
 
 
-def _jpegs(record: SlideRecord, cuts: list[_Cut], shard: Shard) -> list[bytes]:
+def _jpegs(record: SlideRecord, cuts: list[_Read], shard: Shard) -> list[bytes]:
     slide = shard.slide(record)
     with ThreadPoolExecutor(_THREADS_PER_SLIDE) as threads:
         return list(threads.map(partial(_jpeg, slide), cuts))
 
 
-def _jpeg(slide: Slide, cut: _Cut) -> bytes:
+def _jpeg(slide: Slide, cut: _Read) -> bytes:
     return encode_image(slide.read(*cut), "jpeg")

@@ -40,7 +40,7 @@ def crop(backend: Backend, request: Crop, slide: str) -> File:
 
 
 def mask(backend: Backend, request: Nothing, slide: str) -> File:
-    """Draw what was indexed in white on black."""
+    """Draw the slide's mask: the part that was indexed is white, and the rest is black."""
     snapshot = backend.archive.snapshot()
     record = snapshot.slide(slide)
     data = backend.archive.shards.ask(snapshot, record, partial(_draw_mask, record=record))

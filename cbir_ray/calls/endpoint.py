@@ -21,7 +21,7 @@ ENDPOINTS: list["Endpoint[Any, Any]"] = []
 
 @dataclass(frozen=True)
 class Endpoint(Generic[Request, Reply]):
-    """One call. Declaring it is enough for the server to route it."""
+    """One call of the API. Creating it adds it to `ENDPOINTS`, from which the server routes."""
 
     method: Literal["GET", "POST", "PATCH", "DELETE"]
     path: str
@@ -44,7 +44,7 @@ class Caller(ABC):
 
     @abstractmethod
     def call(self, endpoint: Endpoint[Request, Reply], request: Request, **path: str) -> Reply:
-        """Make any call with a ready request. The named methods are shorter."""
+        """Make any call with a request model. Methods such as `query` build that for you."""
 
 
 def parse(model: type[Request], **fields: Any) -> Request:

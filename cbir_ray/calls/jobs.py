@@ -19,7 +19,7 @@ JOB = Endpoint("GET", "/v1/jobs/{job}", Nothing, Job, lambda: jobs.handlers.show
 CANCEL_JOB = Endpoint("DELETE", "/v1/jobs/{job}", Nothing, Job, lambda: jobs.handlers.cancel)
 
 _MOST_REFUSALS = 120
-"""About a minute of them in a row."""
+"""How often in a row `wait` retries a server that is unavailable, which takes about a minute."""
 
 
 class JobCalls(Caller):

@@ -16,6 +16,8 @@ _KIND = "token"
 
 
 class Token(Model):
+    """Whose a token is, what it allows, and the hash of its secret."""
+
     name: str
     role: Role
     created: datetime
@@ -23,11 +25,11 @@ class Token(Model):
 
 
 _parsed = lru_cache(maxsize=4096)(Token.model_validate_json)
-"""A server lists the tokens for every request."""
+"""Parsing is cached, because a server lists the tokens for every request."""
 
 
 def digest(secret: str) -> str:
-    """A secret is 256 random bits, so a slow or salted hash would add nothing."""
+    """Hash a token's secret. It is 256 random bits, so a slow or salted hash would add nothing."""
     return hashlib.sha256(secret.encode()).hexdigest()
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from cbir_ray.cli import atlas_contents
-from cbir_ray.cli.atlas_contents import AtlasOption, print_atlas
+from cbir_ray.cli.atlas_contents import AtlasOption, format_share, print_atlas
 from cbir_ray.cli.index import index_with_progress
 from cbir_ray.cli.options import DEFAULT_LIBRARY, JsonOption, LibraryOption, ServerOption, connect
 from cbir_ray.cli.output import SHAPE_FORMATS, format_of, outputs, print_table, printable, write
@@ -86,7 +86,7 @@ def build(
         Literal["dense", "paper"], typer.Option(help="The library's encoder, or the paper's.")
     ] = "dense",
     hold_out: Annotated[
-        Literal["case", "slide"], typer.Option(help="What the report keeps apart.")
+        Literal["case", "slide"], typer.Option(help="What the report's cross-validation holds out.")
     ] = "case",
     slide: Annotated[
         str | None, typer.Option(metavar="ID", help="The slide, if the files do not say.")
@@ -119,7 +119,8 @@ def classify(
     slides: SlidesArgument,
     atlas: AtlasOption = None,
     step: Annotated[
-        float | None, typer.Option(metavar="PX", min=4, help="Between points; else as suits.")
+        float | None,
+        typer.Option(metavar="PX", min=4, help="Between points.  [default: 2.5 patches]"),
     ] = None,
     as_json: JsonOption = False,
     library: LibraryOption = DEFAULT_LIBRARY,
@@ -136,7 +137,7 @@ def classify(
         return
     rows = []
     for each in found:
-        shares = (f"{k} {v:.0%} ± {each.errors[k]:.0%}" for k, v in each.fractions.items())
+        shares = (format_share(k, v, each.errors[k]) for k, v in each.fractions.items())
         rows.append((each.id, each.label or "no tissue", len(each.points), ", ".join(shares)))
     print_table(("slide", "type", "points", "fractions"), rows)
 
@@ -149,6 +150,7 @@ def _any_path(names: Sequence[str]) -> bool:
 
 
 def _ids(source: "Library | Client", names: Sequence[str]) -> list[str]:
+    """The slides' ids. A name that is a path and no slide's id is indexed first."""
     known, ids = {slide.id for slide in source.slides()}, []
     for name in names:
         if name in known or not _any_path([name]):

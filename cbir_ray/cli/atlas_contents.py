@@ -161,8 +161,12 @@ def print_atlas(atlas: "AtlasInfo") -> None:
     print(f"\n{_accuracy(atlas.report) if atlas.report else printable(str(atlas.why_no_report))}")
 
 
+def format_share(label: str, fraction: float, error: float) -> str:
+    return f"{label} {fraction:.0%} ± {error:.0%}"
+
+
 def _shares(fractions: Sequence["AreaFraction"]) -> str:
-    return ", ".join(f"{each.label} {each.fraction:.0%} ± {each.error:.0%}" for each in fractions)
+    return ", ".join(format_share(each.label, each.fraction, each.error) for each in fractions)
 
 
 def _accuracy(found: "AtlasReport") -> str:

@@ -57,6 +57,7 @@ TopOption = Annotated[int, typer.Option(min=1, help="The number of hits.")]
 
 
 def connect(library: Path, server: str | None, *, create: bool = False) -> "Library | Client":
+    """Open the server if one is given, and otherwise the library's folder."""
     if server:
         from cbir_ray.client import Client
 
@@ -65,12 +66,18 @@ def connect(library: Path, server: str | None, *, create: bool = False) -> "Libr
 
 
 def open_library(library: Path, *, create: bool = False) -> "Library":
-    from cbir_ray.catalog.catalog import FILE
     from cbir_ray.library import Library
 
-    if not create and not (library.expanduser() / FILE).exists():
+    return Library(library if create else existing(library))
+
+
+def existing(library: Path) -> Path:
+    """Check that a folder holds a library, so that a mistyped path does not make an empty one."""
+    from cbir_ray.catalog.catalog import FILE
+
+    if not (library.expanduser() / FILE).exists():
         raise NotFoundError(f"There is no library in {library}: run `cbir-ray index` first.")
-    return Library(library)
+    return library.expanduser()
 
 
 def parse_within(conditions: Sequence[str] | None) -> "Within":

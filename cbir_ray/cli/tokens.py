@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cbir_ray.cli.options import DEFAULT_LIBRARY, LibraryOption
+from cbir_ray.cli.options import DEFAULT_LIBRARY, LibraryOption, existing
 from cbir_ray.cli.output import print_table
-from cbir_ray.errors import NotFoundError
 
 if TYPE_CHECKING:
     from cbir_ray.catalog.catalog import Catalog
@@ -20,7 +19,7 @@ app = typer.Typer(help="Say who may use the server.", no_args_is_help=True)
 @app.command()
 def add(
     name: Annotated[str, typer.Argument(help="Whose it is. Labels and the audit log carry it.")],
-    admin: Annotated[bool, typer.Option("--admin", help="May also index and remove.")] = False,
+    admin: Annotated[bool, typer.Option("--admin", help="May also index, tag and remove.")] = False,
     peer: Annotated[
         bool, typer.Option("--peer", help="For another deployment: only slides tagged cloud=yes.")
     ] = False,
@@ -57,8 +56,6 @@ def remove(name: str, library: LibraryOption = DEFAULT_LIBRARY) -> None:
 
 
 def _catalog(library: Path) -> "closing[Catalog]":
-    from cbir_ray.catalog.catalog import FILE, Catalog
+    from cbir_ray.catalog.catalog import Catalog
 
-    if not (library.expanduser() / FILE).exists():
-        raise NotFoundError(f"There is no library in {library}.")
-    return closing(Catalog(library.expanduser()))
+    return closing(Catalog(existing(library)))

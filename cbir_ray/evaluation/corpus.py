@@ -53,7 +53,7 @@ class Corpus:
     def scan_together(self, settings: Settings) -> list[Found]:
         """Give what `scan` would for a texture, but filter each slide once for all the queries."""
         plans = [self._plan(query, settings) for query in self.queries]
-        matcher = Matcher([self.patch(query) for query in self.queries], settings, floor=0)
+        matcher = Matcher([self.patch(query) for query in self.queries], settings, min_survivors=0)
         by_slide: dict[str, list[Block]] = {}
         for number, (scan, records) in enumerate(plans):
             for block in scan.blocks:

@@ -1,4 +1,7 @@
-"""Answering other deployments. Nothing here asks a further one, so queries cannot loop."""
+"""Answering the searches of other deployments: peers, which have other slides, and mirrors.
+
+No handler that a peer can call asks a further deployment, so queries cannot go round in a loop.
+"""
 
 import hashlib
 from collections.abc import Mapping
@@ -70,7 +73,7 @@ def describe(backend: Backend, request: PeerDescribe) -> PeerPlaces:
 def crop(backend: Backend, request: Crop, slide: str) -> File:
     """Cut a region out of a slide for another deployment."""
     snapshot = backend.archive.snapshot()
-    # A stored label knows a peer's slide by its key alone.
+    # The asker's stored labels name our slides as `key@peer`, and its hits name them by id.
     record = snapshot.slides.get(slide) or snapshot.by_key.get(slide.partition("@")[0])
     if not record or record.key not in Shared(backend, snapshot).slides:
         raise NotFoundError(f"There is no slide {slide!r} among those that are shared.")
@@ -78,7 +81,7 @@ def crop(backend: Backend, request: Crop, slide: str) -> File:
 
 
 def page(backend: Backend, request: MirrorPage) -> Answer:
-    """Work out a page for a deployment with the same slides that is at its limit."""
+    """As a mirror, compute a page of hits for an overloaded deployment with the same slides."""
     archive = replace(backend.archive, peers=None)
     snapshot = archive.snapshot()
     if Shared(backend, snapshot).withholds:
@@ -136,7 +139,7 @@ def _described(
 
 @lru_cache(maxsize=1)
 def slides_digest(snapshot: Snapshot) -> str:
-    """Two libraries with the same digest give hits that are valid in both."""
+    """Hash what a mirror has to share with us, so that its hits are valid in this library too."""
     facts = [(s.id, s.key, s.case, s.profile, s.tags) for s in snapshot.slides.values()]
     return hashlib.sha256(repr((snapshot.encoder, facts)).encode()).hexdigest()
 

@@ -47,14 +47,17 @@ class AtlasBuilding(Model):
     signature: Signature = "dense"
     """`dense` describes a patch with the library's encoder, `paper` with colour statistics."""
     hold_out: HeldOut = "case"
-    """What the report keeps apart from the atlases that it tries."""
+    """Whether the report's cross-validation holds out whole cases or whole slides."""
 
 
 class AtlasType(Model):
+    """One histological type in an atlas."""
+
     label: str
     labelled: int
     """The patches that had this label."""
     kept: int
+    """Those that were kept as references."""
     colour: str
 
 
@@ -64,7 +67,7 @@ class SlideFractions(Model):
 
 
 class AtlasReport(Model):
-    """How well atlases built the same way name patches from cases that they never saw."""
+    """Cross-validation: how well atlases built the same way classify held-out cases' patches."""
 
     held_out: HeldOut
     folds: int
@@ -79,10 +82,12 @@ class AtlasReport(Model):
     confusion: list[list[int]]
     """A row for each true type and a column for each likeliest type, in the order of `types`."""
     untestable: list[str]
-    """Types left out, as no other case has them."""
+    """The types that could not be tested, because only one case or slide has them."""
 
 
 class AtlasInfo(Model):
+    """An atlas's settings, types and accuracy, without its patches."""
+
     name: str
     created: datetime
     author: str | None
@@ -134,6 +139,8 @@ class PatchList(Model):
 
 
 class Neighbour(Spot):
+    """A reference patch that lies near a classified one."""
+
     label: str
     distance: float
 
@@ -143,7 +150,7 @@ class ClassifiedPatch(Patch):
 
     likeliest: str
     strangeness: float
-    """Its distance from the atlas. Above 1, it is unlike any type."""
+    """Its distance from the nearest reference, scaled so that above 1 it is unlike any type."""
     neighbours: list[Neighbour]
     """The nearest reference patches, nearest first."""
 
@@ -168,6 +175,8 @@ class Classifying(Model):
 
 
 class ClassifiedSlide(Model):
+    """The types that were found on a slide."""
+
     id: str
     label: str | None
     """The commonest type; "unlike any type" if most points are; null if there is no tissue."""

@@ -1,4 +1,4 @@
-"""The base of every model, and the words that all of them share."""
+"""The base class of every model, and the types that many of them share."""
 
 from typing import Annotated, Literal, Self
 
@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 Profile = Literal["tissue", "blood"]
 Text = Annotated[str, Field(min_length=1, max_length=500)]
 Mpp = Annotated[float, Field(ge=0.01, le=100)]
+"""Microns per pixel."""
 
 _FAR = 2**31
 

@@ -13,7 +13,11 @@ _BOX = "width:128px;height:128px;object-fit:contain;display:block;margin:0;backg
 
 
 class Gallery:
-    """An answer's way to its pictures. It is no part of the answer's value, nor of a copy."""
+    """Fetches the thumbnails of an answer's hits when a notebook displays it.
+
+    It holds the open library or client. So that answers can still be compared and pickled, all
+    galleries are equal, and a pickled one comes back without a way to fetch.
+    """
 
     def __init__(self, fetch: Callable[[Sequence[Hit]], list[Thumbnail]] | None = None) -> None:
         self._fetch = fetch

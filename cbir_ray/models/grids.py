@@ -27,7 +27,7 @@ class Sampling(Model):
     """The side of the square shown round each point: 400 px (or 200 µm) unless given."""
     unit: Unit = "px"
     seed: int | None = Field(default=None, ge=0, lt=2**32)
-    """Gives the same start again. Drawn at random unless given."""
+    """The same seed gives a slide the same grid again. It is random unless given."""
 
 
 class AreaFraction(Model):
@@ -41,6 +41,8 @@ class AreaFraction(Model):
 
 
 class GridSummary(Model):
+    """A grid's settings and area fractions, without its points."""
+
     id: str
     slide: str
     created: datetime
@@ -49,11 +51,11 @@ class GridSummary(Model):
     """Where the first point fell, tissue or not, in level-0 pixels."""
     step: float
     patch: int
-    """Like `step`, in level-0 pixels."""
+    """The side of the square round each point. It and `step` are in level-0 pixels."""
     size: int
     """The number of points on tissue."""
     fractions: list[AreaFraction]
-    """Among the points that have a label."""
+    """Each type's share of the points that have a label."""
 
 
 class GridPoint(Model):

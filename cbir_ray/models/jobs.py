@@ -25,7 +25,7 @@ class JobRequest(Model):
     session: Text | None = None
     """The session that `feedback` or `find_all` is for."""
     urgent: StrictBool = False
-    """Index these slides first. Other indexing steps aside, and then goes on."""
+    """Index these slides first. Any other indexing job pauses, and resumes afterwards."""
 
     @model_validator(mode="after")
     def _is_one_call(self) -> Self:
@@ -56,7 +56,7 @@ class Job(Model):
     slide: str | None = None
     """The slide that is being indexed."""
     seconds_left: float | None = None
-    """An estimate from the pace so far."""
+    """The time left, estimated from the pace so far."""
     error: Problem | None = None
     report: IndexReport | None = None
     answer: Answer | None = None

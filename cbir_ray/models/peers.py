@@ -9,11 +9,14 @@ from cbir_ray.models.hits import Missing
 from cbir_ray.models.search import Query, Top
 
 MAX_PLACES = 500
-"""The descriptions in one request."""
+"""The most places that one list in a request may hold."""
 
 
 class Described(Model):
-    """A place in the encoder's own values, which mean the same to every deployment."""
+    """A place's descriptor as raw encoder features, before any library's own whitening.
+
+    Those mean the same to every deployment that has the same encoder.
+    """
 
     profile: Profile
     rings: bytes = Field(repr=False)
@@ -22,6 +25,7 @@ class Described(Model):
     height: float = Field(ge=1, le=2**31)
     mpp: Mpp | None
     concentric: float = Field(ge=-1, le=2)
+    """The share of the variance inside the place that its rings explain."""
 
 
 class PeerSearch(Model):
@@ -30,18 +34,22 @@ class PeerSearch(Model):
     encoder: Text
     examples: list[Described] = Field(min_length=1, max_length=limits.MAX_EXAMPLES + 1)
     leeway: float = Field(ge=1, le=10)
+    """How many times larger or smaller than the examples a hit may be."""
     right: list[Described] = Field(default=[], max_length=MAX_PLACES)
     wrong: list[Described] = Field(default=[], max_length=MAX_PLACES)
     taken: list[Text] = Field(default=[], max_length=limits.MAX_LABELS_PER_SESSION)
     """The ids of hits not to return again."""
     within: Within = Field(default={})
     without_cases: list[Text] = Field(default=[], max_length=limits.MAX_EXAMPLES + 1)
+    """The cases to leave out, for a query that excludes its own."""
     per_slide: Top | None = None
     per_case: Top | None = None
     top: Top
 
 
 class PeerPlace(Model):
+    """One of a peer's hits, with the descriptor from which the asker scores it again."""
+
     hit: Text
     slide: str
     case: str | None
@@ -49,7 +57,7 @@ class PeerPlace(Model):
     """Those of the slide's tags that the asker may be told."""
     description: Described
     score: float = 0
-    """What the peer's own model makes of a hit."""
+    """The hit's score under the peer's own model."""
 
 
 class PeerPlaces(Model):

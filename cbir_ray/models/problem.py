@@ -20,7 +20,7 @@ class Problem(Model):
 
     @classmethod
     def of(cls, error: Exception) -> Self:
-        """Describe an error. One that we did not foresee is described in the log alone."""
+        """Describe an error. An unexpected one may hold private details, so only the log has it."""
         if not isinstance(error, errors.CbirError):
             logging.getLogger("cbir_ray").error("A call failed", exc_info=error)
             error = errors.CbirError("cbir-ray met an error of its own, which its log describes.")

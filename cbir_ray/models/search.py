@@ -80,7 +80,7 @@ class Answer(Model):
     hits: list[Hit]
     complete: bool = True
     missing: list[Missing] = []
-    """What was not searched, when `complete` is false."""
+    """When `complete` is false: the slides or peers not searched, and the labels not used."""
     scale: float | None = None
     """For an image of unknown scale: level-0 pixels of the best hit to each pixel of the image."""
 

@@ -97,12 +97,14 @@ class FindAll(Model):
 
 
 class SlideCount(Model):
+    """The matches on one slide."""
+
     slide: str
     case: str | None = None
     tags: dict[str, str] = {}
     count: int
     matches: list[Hit]
-    """The query and the places labelled right, then the others, best first: 10,000 at the most."""
+    """Up to 10,000 matches: the places known to be right, and then the others, best first."""
 
 
 class Counts(Model):
@@ -122,4 +124,4 @@ class HeatMap(Model):
 
     slide: Text
     size: int = Field(default=1024, ge=16, le=4096)
-    """The picture's longer side. It covers the whole slide and is transparent where cold."""
+    """The picture's longer side. It covers the whole slide and is clear where nothing matches."""

@@ -27,7 +27,7 @@ class Replica(Model):
     pid: int | None
     slides: int
     load: float
-    """The mean number of calls in hand, over the last few seconds."""
+    """The mean number of calls in progress, over the last few seconds."""
     problem: str | None
     """Why it cannot load its slides."""
 
@@ -68,4 +68,4 @@ class Status(Model):
     open_jobs: int
     peers: list[str]
     cluster: Cluster | None
-    """Null in process."""
+    """Null for a library that is used in process, without a server."""

@@ -9,7 +9,9 @@ from cbir_ray.index.rings import SEGMENTS
 from cbir_ray.paper import hah, integral_histogram
 from cbir_ray.paper.windows import Grid
 
-# What the two ways to a ring's counts cost, in units of counting one pixel.
+# A ring's histogram can be counted window by window, or taken from an integral histogram. To choose
+# the cheaper way, these give the cost of comparing two histograms and of one step of the integral,
+# in units of counting one pixel.
 _COMPARISON = 100
 _INTEGRAL_STEP = 20
 
@@ -38,20 +40,20 @@ class Cascade:
         self._ratios: dict[tuple[int, int], tuple[Doubles, Doubles]] = {}
 
     def coarse(
-        self, pixels: Pixels, grid: Grid, wanted: Bools, floor: int, bound: float
+        self, pixels: Pixels, grid: Grid, wanted: Bools, min_survivors: int, bound: float
     ) -> Survivors:
-        """Keep the better half of the wanted windows after each ring, but never under `floor`."""
+        """Keep the better half of the wanted windows after each ring, down to `min_survivors`."""
         shape = hah.layout(grid.width, grid.height, len(self._rings))
         boxes = grid.boxes(wanted)
         quotas = [len(boxes)]
         for area, counts in zip(shape.rings.areas, self._rings, strict=True):
-            # A ring thinner than a pixel may be empty, and then it is no ground for dropping any.
+            # A ring thinner than a pixel may be empty. It says nothing, so no window is dropped.
             halved = -(-quotas[-1] // 2) if area and counts.any() else quotas[-1]
-            quotas.append(min(quotas[-1], max(halved, floor)))
+            quotas.append(min(quotas[-1], max(halved, min_survivors)))
         needed = quotas.index(quotas[-1])
         totals = np.zeros((len(boxes), len(self._rings)))
-        # Windows past this cannot come within the bound. They rank below all that can, so
-        # dropping them early changes no other window's fate.
+        # A window whose coarse distance passes this limit cannot come within the bound. It ranks
+        # below all those that can, so dropping it early does not change which of them survive.
         factors, offsets = self._coarse_to_fine(grid, shape)
         limit = float(factors.max() * bound + np.linalg.norm(offsets)) ** 2 * _SLACK
         if swept := _rings_to_sweep(grid, shape, np.array(quotas[:needed], np.int64)):
@@ -72,6 +74,8 @@ class Cascade:
         """The distance over all segments of all rings, which may be infinite if beyond `bound`."""
         shape = hah.layout(grid.width, grid.height, len(self._rings))
         factors, offsets = self._coarse_to_fine(grid, shape)
+        # Each ring's coarse distance gives a lower bound on its fine distance. A window is given up
+        # once its sum so far, with the lower bounds of the remaining rings, passes the bound.
         least = ((np.sqrt(survivors.rings) - offsets).clip(0) / factors) ** 2 / _SLACK
         alive, sums = np.arange(len(least)), np.zeros(len(least))
         for ring, query in enumerate(self._segments):
@@ -116,7 +120,7 @@ def _least(values: Doubles, count: int) -> Bools:
 
 
 def _rings_to_sweep(grid: Grid, shape: hah.Layout, entrants: Ints) -> int:
-    """How many inner rings are cheaper by one sweep than window by window. Results are the same."""
+    """How many inner rings are cheaper with an integral histogram. Both ways give one result."""
     direct = entrants * (shape.rings.areas[: len(entrants)] + _COMPARISON)
     lines = [
         _lines(positions, shape.rectangles[: len(entrants), axis::2])
@@ -129,7 +133,7 @@ def _rings_to_sweep(grid: Grid, shape: hah.Layout, entrants: Ints) -> int:
 
 
 def _lines(positions: Ints, sides: Ints) -> Ints:
-    """At about how many places the rectangles of the first 1, 2, … rings have a side."""
+    """Along one axis, about how many distinct edges the first 1, 2, … rings of all windows have."""
     stride = int(positions[1] - positions[0]) if len(positions) > 1 else 2**31
     offsets = (sides % stride).tolist()
     seen: set[int] = set()

@@ -19,7 +19,8 @@ def describe(pixels: Pixels, boxes: Boxes) -> Doubles:
     grey = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) // (256 // LEVELS), np.uint8)
     features = np.zeros((len(boxes), 4))
     for down, across in _STEPS:
-        # What rolls round the image's edge is never counted, as a pair lies wholly in its box.
+        # Pixels that roll round the image's edge are never counted, because the boxes below are
+        # narrowed so that both pixels of a pair lie inside.
         pairs = grey * np.uint8(LEVELS) + np.roll(grey, (-down, -across), axis=(0, 1))
         counts = np.zeros((len(boxes), LEVELS * LEVELS), np.int64)
         _count(pairs, boxes + np.array([max(-across, 0), 0, -abs(across), -down]), counts)
@@ -50,7 +51,11 @@ def _properties(counts: Ints) -> Doubles:
 
 @njit(cache=True, nogil=True)
 def _count(pairs: Pixels, boxes: Boxes, counts: Ints) -> None:
-    """Count the pairs in each box. One just right of the last starts from that one's counts."""
+    """Count the pairs of grey levels in each box.
+
+    A box that mostly overlaps the one before it starts from that one's counts, and only the
+    columns that differ are counted.
+    """
     for box in range(len(boxes)):
         x, y, width, height = boxes[box]
         shift = x - boxes[box - 1, 0]

@@ -48,8 +48,8 @@ def distances(features: Doubles, query: Doubles) -> Doubles:
 def _responses(grey: Floats, frequency: float) -> Iterator[tuple[int, Floats]]:
     """The magnitude of each direction's response.
 
-    A filter with a round envelope is a wave along x times a wave along y, and its mirror image
-    is made of the same four real products.
+    A filter with a round envelope is separable into a complex wave along x and one along y, which
+    makes four real convolutions. The mirrored direction reuses the same four with other signs.
     """
     sigma = _SIGMA / frequency
     for direction in range(DIRECTIONS // 2 + 1):
@@ -72,7 +72,8 @@ def _responses(grey: Floats, frequency: float) -> Iterator[tuple[int, Floats]]:
 
 
 def _magnitude(real: Floats, imaginary: Floats) -> Floats:
-    # The last bit of cv2.magnitude varies with where in memory its arrays lie.
+    # cv2.magnitude is not used, because its last bit depends on how its arrays are aligned in
+    # memory, and a scan has to give the same distances on every worker.
     real *= real
     real += np.square(imaginary, out=imaginary)
     return np.sqrt(real, out=real)

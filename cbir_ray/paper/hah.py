@@ -85,16 +85,18 @@ def normalised(counts: Counts) -> Doubles:
 def flatten(pixels: Pixels) -> tuple[Pixels, int]:
     """An image as the kernels take it: its bytes in one line, and the length of a row."""
     flat = np.ascontiguousarray(pixels).reshape(-1)
-    # Cached tiles are read-only and others are not; one kind spares compiling everything twice.
+    # Numba compiles a kernel once for read-only arrays and once for writable ones. Cached tiles are
+    # read-only, so making every image so saves the second compilation.
     flat.flags.writeable = False
     return flat, 3 * pixels.shape[1]
 
 
 def comparable(query: Counts, areas: Ints) -> tuple[Counts, Doubles]:
-    """Ready the query's counts (parts × 768) for comparison with parts of the given areas.
+    """Prepare the query's counts (parts × 768) for comparison with parts of the given areas.
 
     They come back in 16 bits where both sides fit, which more than doubles the kernels' speed.
-    With them come, for each part, one over either area and the query histogram's squared length.
+    The second result has three numbers for each part: 1 over the window's area, 1 over the query's
+    area, and the squared length of the query's normalised histogram.
     """
     own_areas = query.sum(axis=1) // 3
     scales = 1 / np.maximum(np.column_stack((areas, own_areas)), 1)

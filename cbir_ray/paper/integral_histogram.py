@@ -28,7 +28,7 @@ def ring_distances(
     left, top, right, bottom = shape.rectangles[:rings].T
     sides = xs[:, None, None] + np.column_stack((left, right))
     x_lines, side_lines = np.unique(sides, return_inverse=True)
-    # At an edge, a row of windows opens or closes one ring's rectangle.
+    # The sweep stops at each y where some row of windows has the top or the bottom of a ring.
     row, ring, closes = np.indices((len(ys), rings, 2)).reshape(3, -1)
     y = ys[row] + np.where(closes, bottom[ring], top[ring])
     edges = np.column_stack((y, row, ring, closes))[np.argsort(y, kind="stable")]
@@ -60,7 +60,8 @@ def _sweep(
     query: Counts, norms: Doubles, limit: float, integral: Counts, held: Counts, counts: Counts,
     result: Doubles,
 ) -> None:  # fmt: skip
-    # Sums may wrap round on the way: only a ring's own counts have to fit their type.
+    # The integral may overflow and wrap round. That is harmless, since only differences of it are
+    # used, and a ring's own counts do fit their type.
     reached = edges[0, 0]
     for edge in range(len(edges)):
         y, row, ring, closes = edges[edge, 0], edges[edge, 1], edges[edge, 2], edges[edge, 3]
@@ -96,6 +97,7 @@ def _sweep(
 def _descend(
     flat: Pixels, pitch: int, top: int, bottom: int, x_lines: Ints, integral: Counts, counts: Counts
 ) -> None:
+    """Move the row of the integral histogram down the image, from `top` to `bottom`."""
     counts[:] = 0
     for line in range(1, len(x_lines)):
         left = x_lines[line - 1]

@@ -1,4 +1,8 @@
-"""The search of a block of windows: ROI, reading, and the coarse and fine stages or a texture."""
+"""Searching blocks of windows on a worker.
+
+The mask first picks the region of interest (ROI). Its pixels are then read, and its windows are
+compared with the query by the ring cascade or by a texture method.
+"""
 
 import math
 import time
@@ -23,8 +27,8 @@ TEXTURES = {"gabor": gabor, "cooc": cooc}
 
 _WINDOWS_AT_ONCE = 2**16
 
-# Each block takes and frees some megabytes. glibc gives them back to the system every time, at a
-# third of a scan's cost, unless it has once freed something larger.
+# Each block allocates and frees some megabytes. By default glibc returns them to the system every
+# time, which takes a third of a scan's time. Freeing one larger array once stops it doing so.
 np.empty(31 * 2**20, np.uint8)
 
 
@@ -50,6 +54,8 @@ class Stopwatch:
 
 
 class _Candidates(NamedTuple):
+    """The windows of one block that lie in the region of interest."""
+
     position: int
     example: int
     grid: Grid
@@ -57,10 +63,14 @@ class _Candidates(NamedTuple):
 
 
 class Matcher:
-    """All that a worker needs to search blocks. `bound` may be lowered, or not, at any time."""
+    """All that a worker needs to search blocks.
 
-    def __init__(self, patches: Sequence[Patch], settings: Settings, floor: int) -> None:
-        self._settings, self._floor, self.bound = settings, floor, math.inf
+    `bound` is the greatest distance that could still reach the best hits. Lowering it during a scan
+    saves time, and the scan's answer is the same whether or not that happens.
+    """
+
+    def __init__(self, patches: Sequence[Patch], settings: Settings, min_survivors: int) -> None:
+        self._settings, self._min_survivors, self.bound = settings, min_survivors, math.inf
         if texture := TEXTURES.get(settings.method):
             self._features = [texture.describe(patch.pixels, patch.boxes)[0] for patch in patches]
         else:
@@ -81,13 +91,15 @@ class Matcher:
         texture = TEXTURES.get(self._settings.method)
         found = [Windows.joined([])] * len(blocks)
         for extent, group in self._read_together([c for c in candidates if c.wanted.size]):
-            shrink = group[0].grid.shrink
+            downsample = group[0].grid.downsample
             with clock.stage("reading"):
-                pixels, area = read_around(slide, extent, shrink, texture.MARGIN if texture else 0)
+                pixels, area = read_around(
+                    slide, extent, downsample, texture.MARGIN if texture else 0
+                )
             group = [each._replace(grid=each.grid.moved(-area.x, -area.y)) for each in group]
             compare = self._by_texture if texture else self._by_rings
             for each, (boxes, distances) in zip(group, compare(pixels, group, clock), strict=True):
-                boxes = (boxes + np.array([area.x, area.y, 0, 0])) * shrink
+                boxes = (boxes + np.array([area.x, area.y, 0, 0])) * downsample
                 slides = np.full(len(boxes), blocks[each.position].slide)
                 useful = np.isfinite(distances) & (distances <= self.bound)
                 found[each.position] = Windows(slides, boxes, distances).take(useful)
@@ -101,7 +113,7 @@ class Matcher:
             both = _covering(extent, block.grid.extent)
             if (
                 group
-                and group[0].grid.shrink == block.grid.shrink
+                and group[0].grid.downsample == block.grid.downsample
                 and max(both.width, both.height) <= self._settings.block_side
                 and sum(each.wanted.size for each in (*group, block)) <= _WINDOWS_AT_ONCE
             ):
@@ -116,7 +128,9 @@ class Matcher:
         bound = self.bound
         for _, example, grid, wanted in group:
             with clock.stage("coarse"):
-                survivors = self._cascades[example].coarse(pixels, grid, wanted, self._floor, bound)
+                survivors = self._cascades[example].coarse(
+                    pixels, grid, wanted, self._min_survivors, bound
+                )
             with clock.stage("fine"):
                 distances = self._cascades[example].fine(pixels, grid, survivors, bound)
             yield survivors.boxes, distances

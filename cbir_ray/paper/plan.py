@@ -13,11 +13,12 @@ from cbir_ray.models.base import Region
 from cbir_ray.paper import windows
 from cbir_ray.paper.matcher import Block, Matcher
 from cbir_ray.paper.patch import Patch
-from cbir_ray.paper.ranking import Ranking, Windows
+from cbir_ray.paper.ranking import BestWindows, Windows
 from cbir_ray.paper.settings import Settings
 
 _SHORTEST_SIDE = 8
-_LEAST_FLOOR = 64
+_MIN_SURVIVORS = 64
+"""The fewest windows that the cascade leaves of a block. Ten halvings would leave almost none."""
 _MOST_WINDOWS = 40_000
 
 
@@ -55,20 +56,20 @@ class Scan:
             for example, patch in enumerate(patches)
             for grid in _grids(patch, slide, settings)
         ]
-        # Windows up to half a side apart show one object.
+        # Windows up to half a side apart show the same object, so one hit may use up this many.
         per_hit = (2 * math.floor(0.5 / (1 - settings.overlap) + 1e-6) + 1) ** 2
         per_hit = min(per_hit, -(-_MOST_WINDOWS // settings.hits))
         largest = np.ones((len(slides), 2), np.int64)
         for number, _, grid in self.blocks:
-            size = (grid.width * grid.shrink, grid.height * grid.shrink)
+            size = (grid.width * grid.downsample, grid.height * grid.downsample)
             largest[number] = np.maximum(largest[number], size)
-        self.ranking = Ranking(settings.hits, per_hit, largest, caps, case_numbers(cases))
-        # However few the blocks are, together they have to fill the ranking.
-        floor = max(_LEAST_FLOOR, -(-self.ranking.size // max(len(self.blocks), 1)))
-        self.matcher = Matcher(patches, settings, floor)
+        self.ranking = BestWindows(settings.hits, per_hit, largest, caps, case_numbers(cases))
+        # With few blocks, each has to keep more windows, so that together they fill the ranking.
+        min_survivors = max(_MIN_SURVIVORS, -(-self.ranking.size // max(len(self.blocks), 1)))
+        self.matcher = Matcher(patches, settings, min_survivors)
 
     def add(self, found: Windows) -> None:
-        """Take in what some blocks gave, and spare later ones the windows that cannot enter."""
+        """Merge in some blocks' windows, and tighten the bound for the blocks still to come."""
         self.ranking.add(found)
         self.matcher.bound = self.ranking.bound
 

@@ -28,11 +28,13 @@ class Windows(NamedTuple):
         return Windows(self.slides[which], self.boxes[which], self.distances[which])
 
 
-class Ranking:
-    """Keeps enough of the best windows to make `hits` objects.
+class BestWindows:
+    """Keeps enough of the best windows to make `hits` separate objects.
 
-    That is `windows_per_hit` for each, or fewer once they are known to lie in enough places: in
-    four times as many squares, of the size of each slide's `largest` window, as there are hits.
+    One object may take up `windows_per_hit` overlapping windows, so at most that many are kept for
+    each hit. Fewer will do if they are spread out. To tell, each slide is cut into squares the size
+    of its `largest` window, and the list ends once it touches four squares for each hit.
+
     `cases` numbers each slide's case, for the caps.
     """
 
@@ -73,6 +75,7 @@ class Ranking:
         return found.take(mean_shift.merge(found.slides, found.boxes, -found.distances).best)
 
     def _reaching_enough_places(self, found: Windows) -> int:
+        """How many of the first windows it takes to touch enough different squares."""
         squares = (found.boxes[:, :2] + found.boxes[:, 2:] // 2) // self._largest[found.slides]
         spans = squares.max(axis=0, initial=0) + 1
         places = (found.slides * spans[0] + squares[:, 0]) * spans[1] + squares[:, 1]

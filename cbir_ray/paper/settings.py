@@ -6,13 +6,15 @@ from typing import Literal
 from cbir_ray.models.base import Profile
 
 RINGS: dict[Profile, int] = {"blood": 3, "tissue": 10}
-"""The numbers at which the paper found all that it looked for."""
+"""The numbers of rings at which the paper reports finding all of its targets."""
 
 OVERLAP = 0.75
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The options of one scan, which are the same for all of its blocks."""
+
     method: Literal["hah", "gabor", "cooc"] = "hah"
     rings: int = RINGS["tissue"]
     overlap: float = OVERLAP
@@ -22,5 +24,5 @@ class Settings:
 
     @property
     def block_side(self) -> int:
-        """The most pixels to read each way, which holds a block to 300 MB and a few seconds."""
+        """The longest side of a block in pixels, which limits it to 300 MB and a few seconds."""
         return 2304 if self.method == "gabor" else 5120

@@ -27,7 +27,7 @@ from cbir_ray.search.examples import example_places
 from cbir_ray.slides import decode_image
 
 Watcher = Callable[[float, list[Ranked] | None], None]
-"""Is told the share that is done, and now and then the best places so far."""
+"""A callback that gets the share of the scan that is done, and now and then its best places."""
 
 _Outcome = tuple[Windows, list[Missing]]
 
@@ -45,7 +45,7 @@ def run_scan(
     hits: int,
     watch: Watcher | None = None,
 ) -> tuple[list[Ranked], list[Missing]]:
-    """Scan slides for a session's examples. A slide that cannot be read is named, not raised."""
+    """Scan slides for a session's examples. Also return the slides that could not be read."""
     query = session.query
     assert query.method != "dense"
     settings = Settings(
@@ -80,7 +80,7 @@ def run_scan(
 
 
 def _patches(archive: Archive, snapshot: Snapshot, session: SessionRecord) -> list[Patch]:
-    """The examples that are still there."""
+    """The pixels of the session's examples, without those whose slides have gone."""
     images = [
         (each.image, each.mpp) for each in session.query.all_examples if each.image is not None
     ]

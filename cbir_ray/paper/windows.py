@@ -19,13 +19,13 @@ _LEAST_COVERAGE = 0.25
 
 
 class Grid(NamedTuple):
-    """Windows of one size at every pair of `xs` and `ys`, in pixels of the reduced slide."""
+    """Windows of one size at every pair of `xs` and `ys`, in the downsampled slide's pixels."""
 
     xs: Ints
     ys: Ints
     width: int
     height: int
-    shrink: int = 1
+    downsample: int = 1
     """Level-0 pixels for each pixel that is read."""
 
     def boxes(self, wanted: Bools) -> Boxes:
@@ -40,10 +40,10 @@ class Grid(NamedTuple):
         """ROI localisation: the windows whose middle, half as wide and high, is on the mask."""
         if mask is None:
             return np.ones((len(self.ys), len(self.xs)), bool)
-        step, (rows, columns) = mask.step / self.shrink, mask.cells.shape
+        step, (rows, columns) = mask.step / self.downsample, mask.cells.shape
         left, right = _middle_cells(self.xs, self.width, step, columns)
         top, bottom = _middle_cells(self.ys, self.height, step, rows)
-        # Summing only this block's cells keeps a whole smear's mask from growing fourfold.
+        # An integral image takes four times the mask's memory, so only this block's part gets one.
         cells = mask.cells[top[0] : bottom[-1], left[0] : right[-1]]
         sums = np.asarray(cv2.integral(cells.astype(np.uint8)))
         bands = sums[bottom - top[0]] - sums[top - top[0]]
@@ -72,28 +72,29 @@ def blocks(
 ) -> Iterator[Grid]:
     """Lay windows of `width` × `height` level-0 pixels over `bounds`, flush with all four edges.
 
-    `zoom` is how many of these pixels span one of the query's: a finer slide is read reduced.
+    `zoom` is how many of these pixels span one of the query's: a finer slide is downsampled.
     The blocks depend on nothing but these arguments, and no window is in two of them.
     """
-    shrink = max(2 ** max(round(math.log2(zoom)), 0), shrink_to_fit(width, height))
-    across, down = round(width / shrink), round(height / shrink)
+    downsample = max(2 ** max(round(math.log2(zoom)), 0), downsample_to_fit(width, height))
+    across, down = round(width / downsample), round(height / downsample)
     if min(across, down) < 2:
         return
-    columns = _positions(bounds.x, bounds.width, across, overlap, shrink, block_side)
-    for ys in _positions(bounds.y, bounds.height, down, overlap, shrink, block_side):
+    columns = _positions(bounds.x, bounds.width, across, overlap, downsample, block_side)
+    for ys in _positions(bounds.y, bounds.height, down, overlap, downsample, block_side):
         for xs in columns:
-            yield Grid(xs, ys, across, down, shrink)
+            yield Grid(xs, ys, across, down, downsample)
 
 
-def shrink_to_fit(width: float, height: float) -> int:
-    """The power of two by which a window must be reduced to be read."""
+def downsample_to_fit(width: float, height: float) -> int:
+    """The power of two by which a window has to be downsampled to be read."""
     return 1 << max(math.ceil(math.log2(max(width, height) / LONGEST_SIDE)), 0)
 
 
 def _positions(
-    start: int, length: int, size: int, overlap: float, shrink: int, block_side: int
+    start: int, length: int, size: int, overlap: float, downsample: int, block_side: int
 ) -> list[Ints]:
-    first, last = -(-start // shrink), (start + length) // shrink - size
+    """Where the windows start along one axis, in the downsampled pixels, split into blocks."""
+    first, last = -(-start // downsample), (start + length) // downsample - size
     if last < first:
         return []
     stride = max(round(size * (1 - overlap)), 1)

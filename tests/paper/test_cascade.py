@@ -16,7 +16,7 @@ def histogram(values):
     return np.concatenate(counts) / max(len(values), 1)
 
 
-def plain_search(pixels, boxes, query, rings, floor):
+def plain_search(pixels, boxes, query, rings, min_survivors):
     """The paper, word by word: halve after each ring, then compare the survivors' segments."""
 
     def gap(box, ring, segment=None):
@@ -33,7 +33,7 @@ def plain_search(pixels, boxes, query, rings, floor):
     for ring in range(rings):
         sums = {box: total + gap(box, ring) for box, total in alive.items()}
         best = sorted(sums, key=lambda box: (round(sums[box], 11), box[1], box[0]))
-        alive = {box: sums[box] for box in best[: max(math.ceil(len(best) / 2), floor)]}
+        alive = {box: sums[box] for box in best[: max(math.ceil(len(best) / 2), min_survivors)]}
     return {
         box: math.sqrt(sum(gap(box, ring, part) for ring in range(rings) for part in range(8)))
         for box in alive
@@ -50,8 +50,8 @@ def scene(seed, overlap, scale):
     return pixels, grid, wanted, cv2.resize(pixels[3:, 5:], (width, height))
 
 
-def search(cascade, pixels, grid, wanted, floor, bound):
-    survivors = cascade.coarse(pixels, grid, wanted, floor, bound)
+def search(cascade, pixels, grid, wanted, min_survivors, bound):
+    survivors = cascade.coarse(pixels, grid, wanted, min_survivors, bound)
     distances = cascade.fine(pixels, grid, survivors, bound)
     return {tuple(b): d for b, d in zip(survivors.boxes, distances, strict=True) if d <= bound}
 
@@ -62,22 +62,22 @@ scenes = st.builds(
 
 
 @given(scenes, st.integers(2, 5), st.integers(1, 4))
-def test_the_cascade_and_fine_stage_are_the_papers(scene, rings, floor):
+def test_the_cascade_and_fine_stage_are_the_papers(scene, rings, min_survivors):
     pixels, grid, wanted, query = scene
-    found = search(Cascade(query, rings), pixels, grid, wanted, floor, math.inf)
-    expected = plain_search(pixels, grid.boxes(wanted), query, rings, floor)
+    found = search(Cascade(query, rings), pixels, grid, wanted, min_survivors, math.inf)
+    expected = plain_search(pixels, grid.boxes(wanted), query, rings, min_survivors)
     assert found.keys() == expected.keys()
     assert np.allclose([found[box] for box in expected], list(expected.values()))
 
 
 @given(scenes, st.integers(2, 15), st.integers(1, 30))
-def test_a_bound_drops_the_windows_beyond_it_and_changes_nothing_else(scene, rings, floor):
+def test_a_bound_drops_the_windows_beyond_it_and_changes_nothing_else(scene, rings, min_survivors):
     pixels, grid, wanted, query = scene
     cascade = Cascade(query, rings)
-    every = search(cascade, pixels, grid, wanted, floor, math.inf)
+    every = search(cascade, pixels, grid, wanted, min_survivors, math.inf)
     for bound in sorted(every.values())[::3]:
         within = {box: distance for box, distance in every.items() if distance <= bound}
-        assert search(cascade, pixels, grid, wanted, floor, bound) == within
+        assert search(cascade, pixels, grid, wanted, min_survivors, bound) == within
 
 
 def test_a_bound_is_exact_for_flat_colours_where_the_two_distances_are_closest():

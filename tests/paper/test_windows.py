@@ -24,7 +24,7 @@ def test_a_slide_smaller_than_the_window_has_no_blocks():
 def test_a_huge_window_or_a_finer_slide_is_read_reduced():
     slide = Region.of(0, 0, 80_000, 60_000)
     huge = next(blocks(slide, 30_000, 20_000, 0.5, 1, 5120))
-    assert (huge.shrink, huge.width <= LONGEST_SIDE) == (16, True)
+    assert (huge.downsample, huge.width <= LONGEST_SIDE) == (16, True)
     assert next(blocks(slide, 204, 204, 0.5, 2.04, 5120))[2:] == (102, 102, 2)
 
 
