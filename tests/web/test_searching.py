@@ -73,6 +73,21 @@ def test_open_draw_search_mark_refine_reload_and_export(page, serve, library):
     assert hosts == {url}
 
 
+def test_labels_on_a_removed_slide_are_named_on_the_page_and_in_an_export(page, serve, library):
+    within = {"stain": {"contains": ["a", "h"]}, "slide": {"not_equals": [MARKUP]}}
+    answer = library.query("first", box_round(PURPLE[0]), within=within)
+    library.label(answer.session, {next(h.id for h in answer.hits if h.slide == "second"): True})
+    library.remove_slide("second")
+    page.goto(f"{serve(library)}#session={answer.session}")
+    expect(page.locator("#notes")).to_contain_text("Not used: 1 label on second. The slide was")
+    expect(page.get_by_label("Tag")).to_contain_text("stain: contains a, h; slide: not ")
+    expect(page.locator(".source").first).to_have_attribute("title", "first\ncase: A\nstain: PAS")
+    export(page, "Table")
+    expect(page.get_by_role("alert")).to_have_text(
+        "Left out: 1 label on second (removed or changed)."
+    )
+
+
 def test_a_click_flies_to_the_hit_in_its_own_slide(page, serve, library):
     search(page, serve(library))
     hits = library.feedback(session_id(page)).hits

@@ -33,9 +33,16 @@ function move(hit) {
 
 function footnote(card) {
   if (card.lost) return h("small.lost", {}, "Slide gone");
+  if (card.overruled) return h("small.lost", {}, "Overruled");
   const grade = likeness(card);
   if (!grade) return card.author && h("small", {}, `by ${card.author}`);
   return h("small.likeness", { title: grade.title, "data-bars": grade.bars }, grade.text);
+}
+
+/** A hit's case and tags, as lines of text. */
+function facts(card) {
+  const given = Object.entries({ case: card.case, ...card.tags }).filter(([, value]) => value);
+  return given.map(([name, value]) => `${name}: ${value}`);
 }
 
 function build(card, index) {
@@ -62,7 +69,7 @@ function build(card, index) {
       h("span.rank", {}, index + 1),
       move(card),
     ),
-    h("span.source", { title: source }, clipped(source)),
+    h("span.source", { title: [source, ...facts(card)].join("\n") }, clipped(source)),
     h("div.row", {}, footnote(card), verdict("right", true, "R"), verdict("wrong", false, "W")),
   );
 }
