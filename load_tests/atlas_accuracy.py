@@ -4,17 +4,15 @@ python -m load_tests.atlas_accuracy SUITE_DIR
 """
 
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from cbir_ray.atlas.dense_signature import dense_signature, leading_values, restained
+from cbir_ray.atlas.dense_signature import dense_signature, restained
 from cbir_ray.atlas.examples import Examples
 from cbir_ray.atlas.references import References, build
 from cbir_ray.atlas.signature import signature
-from cbir_ray.encoders.choices import DEFAULT, choose
-from cbir_ray.encoders.encoder import Encoder
+from cbir_ray.encoders.registry import DEFAULT, choose
 from cbir_ray.slides import decode_image
 from cbir_ray.tables import read_table
 
@@ -34,15 +32,17 @@ def read_suite(folder):
 
 
 def describe(patches, types, slides):
-    with tempfile.TemporaryDirectory() as folder:
-        graph = Path(folder) / "encoder.onnx"
-        graph.write_bytes(choose(DEFAULT).graph)
-        encoder = Encoder(graph)
-    dense = np.array([dense_signature(patch, encoder, DEFAULT) for patch in patches])
-    stained = [dense_signature(restained(p, n), encoder, DEFAULT) for n, p in enumerate(patches)]
+    encoder = choose(DEFAULT).encoder()
+    dense = np.array([dense_signature(patch, encoder) for patch in patches])
+    stained = [dense_signature(restained(p, n), encoder) for n, p in enumerate(patches)]
     return {
         "dense": Examples(
-            dense, types, slides, np.arange(len(types)), stained - dense, leading_values(DEFAULT)
+            dense,
+            types,
+            slides,
+            np.arange(len(types)),
+            stained - dense,
+            encoder.spec.novelty_values,
         ),
         "paper": Examples(np.array([signature(patch) for patch in patches]), types, slides),
     }

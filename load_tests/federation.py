@@ -40,7 +40,7 @@ def indexed(folder: Path, sources: list[Source], suite: Suite, parts=()) -> Libr
         shutil.copytree(part.backend.archive.files.folder, archive.files.folder, dirs_exist_ok=True)
         snapshot = part.backend.archive.snapshot()
         uncoded = [slide.model_copy(update={"space": None}) for slide in snapshot.slides.values()]
-        archive.catalog.publish(uncoded, snapshot.encoder)
+        archive.catalog.publish(uncoded, snapshot.spec)
     with (folder / "slides.csv").open("w", newline="", encoding="utf-8") as file:
         rows = [(s.path, s.id, s.case, s.mpp) for s in sources]
         csv.writer(file).writerows([("path", "slide", "case", "mpp"), *rows])

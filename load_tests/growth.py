@@ -16,7 +16,6 @@ from pathlib import Path
 import numpy as np
 
 from cbir_ray import Library
-from cbir_ray.encoders.recipe import recipe
 from cbir_ray.index.files import new_name
 from cbir_ray.index.packed import PackedWriter, read_packed
 from cbir_ray.index.reader import IndexReader
@@ -68,7 +67,7 @@ def grown(source, folder, count):
                 os.link(files.path(slide.basis), files.path(new[-1].basis))
                 os.link(files.path(slide.codes), files.path(new[-1].codes))
         if count == VARIANTS:
-            write_codes_of(IndexReader(files), recipe(archive.snapshot().encoder, "tissue"), new)
+            write_codes_of(IndexReader(files), archive.snapshot().recipe("tissue"), new)
         archive.catalog.publish(new)
         for slide in slides[count:]:
             archive.catalog.remove_slide(slide)

@@ -16,11 +16,10 @@ from types import SimpleNamespace
 import numpy as np
 
 from cbir_ray import Library
-from cbir_ray.encoders.recipe import SIDES, recipe
 from cbir_ray.evaluation import learners
 from cbir_ray.evaluation.curves import class_mean
 from cbir_ray.evaluation.suite import Suite
-from cbir_ray.index.ladder import rungs
+from cbir_ray.index.ladder import level_and_side, rungs, step_number
 from cbir_ray.index.reader import IndexReader
 from cbir_ray.index.windows import WindowIndex, Windows
 from cbir_ray.models.search import Query
@@ -32,16 +31,16 @@ LEARNERS = {"adaboost": learn, "rocchio": learners.rocchio, "svm": learners.svm}
 
 
 def search_exactly(archive):
-    reader, encoder = IndexReader(archive.files), archive.snapshot().encoder
+    reader, snapshot = IndexReader(archive.files), archive.snapshot()
 
     @cache
     def ladder(index):
         """Every window of an index: its slide, step, box and vector."""
         parts = []
         for number, slide in enumerate(index.slides):
-            maps, how = reader.maps(slide.maps), recipe(encoder, slide.profile)
+            maps, how = reader.maps(slide.maps), snapshot.recipe(slide.profile)
             for rung in rungs(maps):
-                step = rung.level * len(SIDES) + SIDES.index(rung.side)
+                step = step_number(rung.level, rung.side)
                 where = np.full((len(rung.corners), 2), (number, step))
                 parts.append((*where.T, rung.boxes(maps), reader.rung_vectors(how, slide, rung)))
         return [np.concatenate(column) for column in zip(*parts, strict=True)]
@@ -50,7 +49,7 @@ def search_exactly(archive):
         slides, steps, boxes, vectors = ladder(index)
         scores, allowed = vectors @ probe, np.flatnonzero(wanted[slides, steps])
         top = allowed[np.argpartition(-scores[allowed], min(depth, len(allowed)) - 1)[:depth]]
-        return Windows(slides[top], steps[top] // len(SIDES), boxes[top], scores[top])
+        return Windows(slides[top], level_and_side(steps[top])[0], boxes[top], scores[top])
 
     WindowIndex.best = best
 

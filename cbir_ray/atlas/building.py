@@ -9,7 +9,6 @@ import numpy as np
 from cbir_ray.annotations.colours import colours_of, hex_of
 from cbir_ray.atlas import references
 from cbir_ray.atlas import store as atlas_store
-from cbir_ray.atlas.dense_signature import leading_values
 from cbir_ray.atlas.examples import Examples
 from cbir_ray.atlas.labels import LabelledSlide, labelled_slides
 from cbir_ray.atlas.patches import Cutting, describe
@@ -79,7 +78,7 @@ def _examples(
     shifts = (
         describe(archive, snapshot, cutting, patches, restain=True) - examples.signatures[chosen]
     )
-    leading = leading_values(snapshot.encoder or "")
+    leading = snapshot.spec.novelty_values if snapshot.spec else 0
     return replace(examples, restained=chosen, stain_shifts=shifts, leading=leading)
 
 

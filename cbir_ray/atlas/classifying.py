@@ -6,7 +6,7 @@ import numpy as np
 
 from cbir_ray.arrays import Doubles
 from cbir_ray.atlas import stereology
-from cbir_ray.atlas.patches import Cutting, describe, leukocyte_centres, mask_of
+from cbir_ray.atlas.patches import Cutting, describe, mask_of, object_centres
 from cbir_ray.atlas.store import Atlas, open_atlas
 from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.context import Backend
@@ -67,11 +67,10 @@ def place(backend: Backend, request: Placing, atlas: str) -> Placed:
 def _sample(
     archive: Archive, snapshot: Snapshot, slide: SlideRecord, side: int, step: float | None
 ) -> tuple[Doubles, float | None]:
-    if slide.profile == "tissue":
+    if (cells := object_centres(archive, snapshot, slide)) is None:
         return stereology.survey(
             slide.bounds, side, mask_of(archive, snapshot, slide).coverage, step
         )
-    cells = leukocyte_centres(archive, snapshot, slide)
     return stereology.nearest_to_grid(cells, np.zeros(2), step) if step else cells, step
 
 

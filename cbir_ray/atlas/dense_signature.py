@@ -4,19 +4,6 @@ import numpy as np
 
 from cbir_ray.arrays import Floats, Pixels
 from cbir_ray.encoders.encoder import Encoder
-from cbir_ray.encoders.recipe import COLOUR_TEXTURE, DEFAULT, HISTOGRAMS
-
-# Beside a network the histograms are left out: they tell patients' stains apart better than types.
-_GROUPS = {DEFAULT: ("structure", "gist"), COLOUR_TEXTURE: HISTOGRAMS}
-_STRUCTURE_CHANNELS = 112
-
-
-def leading_values(encoder: str) -> int:
-    """How many of a signature's first values serve only to notice what is unlike any type.
-
-    The network's middle stage notices foreign tissue best, and its last stage names types best.
-    """
-    return _STRUCTURE_CHANNELS if encoder == DEFAULT else 0
 
 
 def encoded_side(patch: int) -> int:
@@ -24,9 +11,9 @@ def encoded_side(patch: int) -> int:
     return min(max(-(-patch // 32) * 32, 128), 224)
 
 
-def dense_signature(patch: Pixels, encoder: Encoder, name: str) -> Floats:
+def dense_signature(patch: Pixels, encoder: Encoder) -> Floats:
     """Average each map over the patch as it is and turned by 90°: tissue has no upright."""
-    groups = _GROUPS.get(name, ("network",))
+    groups = encoder.spec.signature
     views = [encoder.encode(np.ascontiguousarray(v), groups) for v in (patch, np.rot90(patch))]
     means = [np.concatenate([view[group].mean(axis=(0, 1)) for group in groups]) for view in views]
     return np.asarray(np.mean(means, axis=0), np.float32)

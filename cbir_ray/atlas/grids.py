@@ -11,7 +11,7 @@ from cbir_ray.annotations.files import write_annotations
 from cbir_ray.annotations.shapes import Annotation, corners
 from cbir_ray.atlas import stereology
 from cbir_ray.atlas.marks import GRID_NOTE, PATCH_NOTE
-from cbir_ray.atlas.patches import leukocyte_centres, mask_of, scale_of
+from cbir_ray.atlas.patches import mask_of, object_centres, scale_of
 from cbir_ray.atlas.store import changing
 from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.context import Backend
@@ -138,10 +138,8 @@ def _lay(
     patch = max(1, round((request.patch or stereology.PATCH * usual) / pixel))
     start = stereology.random_start(step, [seed, int(slide.key, 16)])
     first = np.add(start, slide.bounds.box[:2])
-    if slide.profile == "blood":
-        points = stereology.nearest_to_grid(
-            leukocyte_centres(archive, snapshot, slide), first, step
-        )
+    if (cells := object_centres(archive, snapshot, slide)) is not None:
+        points = stereology.nearest_to_grid(cells, first, step)
     else:
         everywhere = stereology.grid(slide.bounds, step, start)
         mask = mask_of(archive, snapshot, slide)

@@ -14,6 +14,7 @@ from cbir_ray.catalog.records import SlideRecord, Snapshot
 from cbir_ray.errors import InvalidError
 from cbir_ray.models.atlases import Signature
 from cbir_ray.models.base import Region
+from cbir_ray.profiles import profile_named
 from cbir_ray.slides import Mask
 
 _PATCHES_PER_TASK = 64
@@ -46,10 +47,9 @@ def mask_of(archive: Archive, snapshot: Snapshot, slide: SlideRecord) -> Mask:
     return Mask.from_bytes(archive.shards.ask(snapshot, slide, partial(_packed_mask, slide)))
 
 
-def leukocyte_centres(archive: Archive, snapshot: Snapshot, slide: SlideRecord) -> Doubles:
-    """The middle of each leukocyte that was indexed on a smear. A grid would miss nearly all."""
-    boxes = archive.shards.ask(snapshot, slide, partial(_leukocyte_boxes, slide))
-    return np.round(boxes[:, :2] + boxes[:, 2:] / 2)
+def object_centres(archive: Archive, snapshot: Snapshot, slide: SlideRecord) -> Doubles | None:
+    """The middle of each object, on a slide that is indexed as objects. A grid would miss most."""
+    return archive.shards.ask(snapshot, slide, partial(_object_centres, slide))
 
 
 def describe(
@@ -66,7 +66,7 @@ def describe(
         for start in range(0, len(boxes), _PATCHES_PER_TASK):
             some = boxes[start : start + _PATCHES_PER_TASK]
             seed = total if restain else None
-            work = partial(_signatures, cutting, snapshot.encoder or "", slide, some, seed)
+            work = partial(_signatures, cutting, slide, some, seed)
             tasks.append(Task([slide], work, NO_SLIDE))
             starts.append(total)
             total += len(some)
@@ -84,13 +84,12 @@ def _packed_mask(record: SlideRecord, shard: Shard) -> bytes:
     return shard.mask(record).to_bytes()
 
 
-def _leukocyte_boxes(record: SlideRecord, shard: Shard) -> Boxes:
-    return np.array(shard.index.leukocytes(record).boxes)
+def _object_centres(record: SlideRecord, shard: Shard) -> Doubles | None:
+    return profile_named(record.profile).object_centres(shard.index.maps(record.maps))
 
 
 def _signatures(
     cutting: Cutting,
-    encoder: str,
     record: SlideRecord,
     boxes: Boxes,
     seed: int | None,
@@ -110,4 +109,4 @@ def _signatures(
     pixels = (slide.read(region, (side, side)) for region in regions)
     if seed is not None:
         pixels = (restained(patch, number) for number, patch in enumerate(pixels, seed))
-    return np.array([dense_signature(patch, shard.encoder, encoder) for patch in pixels])
+    return np.array([dense_signature(patch, shard.encoder) for patch in pixels])

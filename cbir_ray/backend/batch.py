@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from cbir_ray.catalog.records import SlideRecord, allows_cloud, graph_name
+from cbir_ray.catalog.records import SlideRecord, allows_cloud
+from cbir_ray.encoders.spec import EncoderSpec
 from cbir_ray.errors import CbirError, DamagedError, NotFoundError, UnsupportedError
 from cbir_ray.models.base import Profile
 from cbir_ray.models.slides import Failure
@@ -37,15 +38,11 @@ class Batch(NamedTuple):
     """Its slides have one profile, and either all may go to the cloud or none."""
 
     sources: Sequence[Order]
-    encoder: str
+    spec: EncoderSpec
 
     @property
     def cloud(self) -> bool:
         return all(allows_cloud(order.tags) for order in self.sources)
-
-    @property
-    def graph(self) -> str | None:
-        return graph_name(self.encoder)
 
     def failed(self, error: CbirError) -> "Encoded":
         return Encoded([], [failure(order.path, error) for order in self.sources])

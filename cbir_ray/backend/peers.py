@@ -12,7 +12,7 @@ import numpy as np
 from cbir_ray.backend.residency import UNKNOWN, Origin
 from cbir_ray.backend.scope import Scope
 from cbir_ray.catalog.records import Place
-from cbir_ray.encoders.recipe import RINGS
+from cbir_ray.encoders.geometry import RINGS
 from cbir_ray.errors import InvalidError
 from cbir_ray.index.description import Description
 from cbir_ray.models.base import Profile

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cbir_ray.catalog.records import SlideRecord, Snapshot
-from cbir_ray.encoders.recipe import Recipe, recipe
+from cbir_ray.encoders.spec import Recipe
 from cbir_ray.errors import InvalidError, UnavailableError, about_slide
 from cbir_ray.index.files import IndexFiles
 from cbir_ray.models.base import Profile
@@ -50,7 +50,7 @@ class Shard:
     ) -> None:
         """Hold these slides of a snapshot, or all of them, and let go of any others."""
         names = snapshot.slides if ids is None else sorted(ids)
-        held = Snapshot(snapshot.revision, snapshot.encoder, {n: snapshot.slides[n] for n in names})
+        held = Snapshot(snapshot.revision, snapshot.spec, {n: snapshot.slides[n] for n in names})
         before, self._held, self._spaces = self._held, held, snapshot.spaces
         self._searchable = searchable
         maps = {slide.maps for slide in held.slides.values()}
@@ -72,13 +72,13 @@ class Shard:
 
     @property
     def encoder(self) -> "Encoder":
-        from cbir_ray.encoders.encoder import load_encoder
+        from cbir_ray.encoders.encoder import Encoder
 
-        graph = self._held.graph
-        return load_encoder(self.files.path(graph) if graph else None)
+        assert self._held.spec, "a library with slides has an encoder"
+        return Encoder(self._held.spec, self.files.read)
 
     def recipe(self, profile: Profile) -> Recipe:
-        return recipe(self._held.encoder or "", profile)
+        return self._held.recipe(profile)
 
     def space(self, profile: Profile) -> "Space | None":
         name = self._spaces.get(profile)

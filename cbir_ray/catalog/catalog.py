@@ -14,7 +14,16 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from cbir_ray import limits
-from cbir_ray.catalog.records import LabelRecord, Place, SessionRecord, SlideRecord, Snapshot
+from cbir_ray.catalog.records import (
+    LabelRecord,
+    Place,
+    SessionRecord,
+    SlideRecord,
+    Snapshot,
+    spec_from_json,
+    spec_to_json,
+)
+from cbir_ray.encoders.spec import EncoderSpec
 from cbir_ray.errors import (
     DamagedError,
     InvalidError,
@@ -25,7 +34,7 @@ from cbir_ray.errors import (
 )
 from cbir_ray.models.sessions import SessionSummary
 
-FORMAT = 1
+FORMAT = 2
 """The version of everything in a library's folder, kept as SQLite's `user_version`."""
 
 FILE = "catalog.sqlite"
@@ -86,6 +95,17 @@ class Catalog:
             self._db.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
             if version == 0:
                 self._create()
+            elif version < FORMAT:
+                self._migrate()
+
+    def _migrate(self) -> None:
+        from cbir_ray.catalog.migration import STEPS
+
+        with self._writing() as db:
+            # Another process may have done it while this one waited for the lock.
+            for version in range(db.execute("PRAGMA user_version").fetchone()[0], FORMAT):
+                STEPS[version](db)
+            db.execute(f"PRAGMA user_version = {FORMAT}")
 
     def _create(self) -> None:
         # Of two processes that turn WAL on together, SQLite fails one at once, without waiting.
@@ -146,17 +166,19 @@ class Catalog:
                     for (text,) in db.execute("SELECT record FROM slides ORDER BY id")
                 }
                 slides = {slide.id: slide for slide in self._parsed.values()}
-                self._snapshot = Snapshot(revision, encoder, slides)
+                self._snapshot = Snapshot(
+                    revision, spec_from_json(encoder) if encoder else None, slides
+                )
             return self._snapshot
 
-    def publish(self, slides: Sequence[SlideRecord], encoder: str | None = None) -> None:
+    def publish(self, slides: Sequence[SlideRecord], spec: EncoderSpec | None = None) -> None:
         """Add slides, replacing any of the same id or key. Set the encoder if one is given."""
         with self._writing() as db:
             rows = [(slide.id, slide.key, slide.model_dump_json()) for slide in slides]
             db.executemany("INSERT OR REPLACE INTO slides VALUES (?, ?, ?)", rows)
             db.execute(
                 "UPDATE state SET revision = revision + 1, encoder = coalesce(?, encoder)",
-                (encoder,),
+                (spec and spec_to_json(spec),),
             )
 
     def remove_slide(self, slide: SlideRecord) -> list[str]:

@@ -1,17 +1,17 @@
 """What the catalog knows of slides and sessions."""
 
-import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from cbir_ray import limits
-from cbir_ray.encoders.recipe import COLOUR_TEXTURE, SMALLEST
+from cbir_ray.encoders.geometry import SMALLEST
+from cbir_ray.encoders.spec import EncoderSpec, Recipe
 from cbir_ray.errors import InvalidError, NotFoundError, TooLargeError
 from cbir_ray.models.base import Model, Profile, Region
 from cbir_ray.models.hits import Hit
@@ -44,9 +44,10 @@ class SlideRecord(Model):
     """The name of the index file with its mask and maps; new with every encoding."""
     basis: str | None
     """The name of the index file that turns its maps into encoder values; None with no tissue."""
-    cells: int
+    points: int
+    """How many vectors its maps hold."""
     damaged_tiles: int
-    reader_version: int = 1
+    reader_version: int
     """The version of the slide readers whose pixels its maps are known to match."""
     windows: int = 0
     space: str | None = None
@@ -98,7 +99,7 @@ class Snapshot:
     """The library's slides at one revision of the catalog."""
 
     revision: int
-    encoder: str | None
+    spec: EncoderSpec | None
     """None until the first slide is indexed."""
     slides: Mapping[str, SlideRecord]
     """By id, in the order of the ids."""
@@ -129,9 +130,12 @@ class Snapshot:
         return [slide for slide in self.slides.values() if slide.basis and not slide.space]
 
     @property
-    def graph(self) -> str | None:
-        """The name of the index file with the encoder's network, if it has one."""
-        return graph_name(self.encoder) if self.encoder else None
+    def encoder(self) -> str | None:
+        return self.spec.name if self.spec else None
+
+    def recipe(self, profile: Profile) -> Recipe:
+        assert self.spec, "a library with slides has an encoder"
+        return self.spec.recipe(profile)
 
     def slide(self, name: str) -> SlideRecord:
         if name not in self.slides:
@@ -139,9 +143,13 @@ class Snapshot:
         return self.slides[name]
 
 
-def graph_name(encoder: str) -> str | None:
-    digest = hashlib.sha256(encoder.encode()).hexdigest()[:16]
-    return None if encoder == COLOUR_TEXTURE else f"graphs/{digest}"
+def spec_to_json(spec: EncoderSpec) -> str:
+    return TypeAdapter(EncoderSpec).dump_json(spec).decode()
+
+
+@lru_cache(maxsize=4)
+def spec_from_json(text: str) -> EncoderSpec:
+    return TypeAdapter(EncoderSpec).validate_json(text)
 
 
 _HIT = re.compile(r"([0-9a-f]{12})-(\d{1,9})-(\d{1,9})-([1-9]\d{0,8})-([1-9]\d{0,8})(?:@(.+))?")

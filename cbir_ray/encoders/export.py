@@ -1,5 +1,6 @@
 """Turning a Hugging Face or timm model into an ONNX graph. Only this needs PyTorch."""
 
+import hashlib
 import io
 import warnings
 from typing import Any
@@ -7,12 +8,16 @@ from typing import Any
 import torch
 import transformers
 
-from cbir_ray.encoders.recipe import CELL, IMAGENET_DEVIATION, IMAGENET_MEAN
+from cbir_ray.encoders.geometry import STRIDE
+from cbir_ray.encoders.spec import IMAGENET_DEVIATION, IMAGENET_MEAN
 from cbir_ray.errors import NotFoundError, UnsupportedError
 
 
-def export(name: str) -> bytes:
-    """Export a CNN's last feature map, or a ViT's patch tokens as a map, for images of any size."""
+def export(name: str) -> tuple[bytes, str]:
+    """Export a CNN's last feature map, or a ViT's patch tokens as a map, for images of any size.
+
+    Return the graph, and the SHA-256 of the weights.
+    """
     try:
         model = _timm(name) if name.startswith("timm/") else _transformers(name)
     except (OSError, ValueError, RuntimeError) as error:
@@ -33,7 +38,10 @@ def export(name: str) -> bytes:
     except Exception as error:
         reason = str(error).strip().splitlines()[0]
         raise UnsupportedError(f"The encoder {name!r} could not be exported: {reason}") from None
-    return graph.getvalue()
+    digest = hashlib.sha256()
+    for _, values in sorted(model.state_dict().items()):
+        digest.update(values.numpy().tobytes())
+    return graph.getvalue(), digest.hexdigest()
 
 
 class _AsMap(torch.nn.Module):
@@ -50,8 +58,8 @@ class _AsMap(torch.nn.Module):
         image = image * self._gain + self._shift
         if self._patch is None:
             return self._run(image)
-        # Resizing makes each patch one cell, whatever the patch size.
-        rows, columns = image.shape[2] // CELL, image.shape[3] // CELL
+        # Resizing makes each patch one grid point, whatever the patch size.
+        rows, columns = image.shape[2] // STRIDE, image.shape[3] // STRIDE
         size = (rows * self._patch, columns * self._patch)
         tokens = self._run(torch.nn.functional.interpolate(image, size, mode="bilinear"))
         return tokens[:, -rows * columns :].transpose(1, 2).reshape(1, -1, rows, columns)

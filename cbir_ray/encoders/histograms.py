@@ -1,4 +1,4 @@
-"""Colour and texture histograms of every cell of an image."""
+"""Colour and texture histograms of the square at every grid point of an image."""
 
 import cv2
 import numba
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir_ray.arrays import Floats, Pixels
-from cbir_ray.encoders.recipe import CELL
+from cbir_ray.encoders.geometry import STRIDE
 
 _COLOUR_BINS = 16
 _PATTERNS = 10
@@ -33,7 +33,7 @@ def _count_colours(pixels: Pixels, counts: Floats) -> None:
         for x in range(0, pixels.shape[1], 2):
             for channel in range(3):
                 value = pixels[y, x, channel] * _COLOUR_BINS // 256
-                counts[y // CELL, x // CELL, channel * _COLOUR_BINS + value] += 1
+                counts[y // STRIDE, x // STRIDE, channel * _COLOUR_BINS + value] += 1
 
 
 @numba.njit(cache=True, nogil=True)
@@ -60,20 +60,20 @@ def _count_patterns(padded: Pixels, contrast: Pixels, side: int, counts: Floats)
                 cell[_FIRST_BIN[codes[x]] + _CONTRAST_BIN[spans[x]]] += 1
 
 
-def colour_cells(pixels: Pixels) -> Floats:
-    """Square roots of each cell's red, green and blue histograms."""
-    counts = np.zeros((len(pixels) // CELL, pixels.shape[1] // CELL, 3 * _COLOUR_BINS), "f4")
+def colour_histograms(pixels: Pixels) -> Floats:
+    """Square roots of each square's red, green and blue histograms."""
+    counts = np.zeros((len(pixels) // STRIDE, pixels.shape[1] // STRIDE, 3 * _COLOUR_BINS), "f4")
     _count_colours(pixels, counts)
-    return np.sqrt(counts * np.float32(4 / CELL**2))
+    return np.sqrt(counts * np.float32(4 / STRIDE**2))
 
 
-def texture_cells(pixels: Pixels) -> Floats:
-    """Square roots of each cell's joint histograms of LBP and contrast, at three scales."""
+def texture_histograms(pixels: Pixels) -> Floats:
+    """Square roots of each square's joint histograms of LBP and contrast, at three scales."""
     grey = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
-    shape = (len(grey) // CELL, grey.shape[1] // CELL, _PATTERNS * _CONTRASTS)
+    shape = (len(grey) // STRIDE, grey.shape[1] // STRIDE, _PATTERNS * _CONTRASTS)
     scales = []
     for scale in range(_TEXTURE_SCALES):
-        side, counts = CELL >> scale, np.zeros(shape, np.float32)
+        side, counts = STRIDE >> scale, np.zeros(shape, np.float32)
         padded = np.pad(grey, 1, mode="edge")
         contrast = np.asarray(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, _AROUND), np.uint8)
         _count_patterns(padded, contrast, side, counts)
@@ -81,3 +81,7 @@ def texture_cells(pixels: Pixels) -> Floats:
         halved = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         grey = np.asarray(halved, np.uint8)
     return np.concatenate(scales, axis=2)
+
+
+HISTOGRAMS = {"colour": colour_histograms, "texture": texture_histograms}
+"""The feature maps that need no network."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from cbir_ray.arrays import Floats, Pixels
 from cbir_ray.encoders.encoder import Encoder
-from cbir_ray.encoders.recipe import HISTOGRAMS, Recipe
+from cbir_ray.encoders.histograms import HISTOGRAMS
 
 PATCH = 256
 _SPOTS = 4
@@ -18,17 +18,17 @@ _FLOOR = 0.5
 
 
 def disturbances(
-    encoder: Encoder, recipe: Recipe, patch: Pixels, maps: dict[str, Floats], seed: int
+    encoder: Encoder, patch: Pixels, maps: dict[str, Floats], seed: int, *, restain: bool
 ) -> dict[str, Floats]:
     """Encode a square patch again, disturbed; return how each spot's values in `maps` moved."""
-    names = [name for name in recipe.names if name not in HISTOGRAMS]
+    names = [name for name in maps if name not in HISTOGRAMS]
     if not names:
         return {}
     random = np.random.default_rng(seed)
     moves: dict[str, list[Floats]] = {name: [] for name in names}
     for turns, flip in ((1, 1), (2, -1), (3, -1)):
         turned = np.ascontiguousarray(np.rot90(patch, turns)[::flip])
-        again = encoder.encode(_restained(turned, random) if recipe.restain else turned, names)
+        again = encoder.encode(_restained(turned, random) if restain else turned, names)
         for name in names:
             moves[name].append(_spots(maps[name] - np.rot90(again[name][::flip], -turns)))
     return {name: np.concatenate(parts) for name, parts in moves.items()}

@@ -15,7 +15,8 @@ from cbir_ray.evaluation.suite import Marked
 from cbir_ray.paper import cooc, gabor, hah
 from cbir_ray.paper.matcher import Stopwatch
 from cbir_ray.paper.patch import Patch
-from cbir_ray.paper.settings import RINGS, Settings
+from cbir_ray.paper.settings import Settings
+from cbir_ray.profiles import profile_named
 
 DEPTH = 300
 """How many hits a precision-recall curve follows."""
@@ -157,7 +158,7 @@ def feedback(corpus: Corpus) -> list[Section]:
 
 
 def _defaults(corpus: Corpus) -> Settings:
-    return Settings(rings=RINGS[corpus.suite.profile])
+    return Settings(rings=profile_named(corpus.suite.profile).tuning.paper_rings)
 
 
 def _trial(

@@ -56,8 +56,8 @@ def _sections(
     corpus = Corpus(suite, queries, snapshot.slides, shard.slide, shard.mask)
 
     def encode(patch: Patch) -> object:
-        recipe, space = shard.recipe(suite.profile), shard.space(suite.profile)
-        return describe_image(shard.encoder, recipe, suite.profile, space, patch.pixels, None)
+        space = shard.space(suite.profile)
+        return describe_image(shard.encoder, suite.profile, space, patch.pixels, None)
 
     announce("Comparing features")
     dense = [

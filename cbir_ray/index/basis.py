@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir_ray.arrays import Floats, Pixels
-from cbir_ray.encoders.encoder import on_cell_grid
+from cbir_ray.encoders.encoder import on_grid
 from cbir_ray.encoders.nuisance import steadying
-from cbir_ray.encoders.recipe import Recipe
+from cbir_ray.encoders.spec import Recipe
 
 MIDDLE = 7.5
 """The stored level that stands for zero."""
@@ -39,7 +39,8 @@ class Basis:
     ) -> Self:
         """Fit to the maps of some patches, and to their `disturbances`."""
         arrays = {}
-        for name, channels, _, _ in recipe.groups:
+        for group in recipe.groups:
+            name, channels = group.name, group.channels
             cells = np.concatenate([_rows(maps[name]) for maps in samples])
             pooled = np.concatenate([_rows(_blurred(maps[name])) for maps in samples])
             mean = cells.mean(axis=0)
@@ -62,7 +63,7 @@ class Basis:
         for name in self.recipe.names:
             reduce = self.arrays[f"{name}.reduce"]
             reduced = _rows(maps[name]) @ reduce - self.arrays[f"{name}.mean"] @ reduce
-            parts.append(on_cell_grid(reduced.reshape(*maps[name].shape[:2], -1), pixels))
+            parts.append(on_grid(reduced.reshape(*maps[name].shape[:2], -1), pixels))
         levels = (np.concatenate(parts, axis=2) + (MIDDLE + 0.5)).clip(0, 15).astype(np.uint8)
         low, high = np.split(levels, 2, axis=2)
         return np.asarray(low | high << 4)
@@ -81,7 +82,8 @@ class Basis:
     def restore(self, pooled: Floats) -> Floats:
         """Turn pooled stored values back into the encoder's own, groups side by side."""
         parts, start = [], 0
-        for name, channels, _, _ in self.recipe.groups:
+        for group in self.recipe.groups:
+            name, channels = group.name, group.channels
             part = _rows(pooled)[:, start : start + channels] @ self.arrays[f"{name}.restore"]
             parts.append(part + self.arrays[f"{name}.mean"])
             start += channels

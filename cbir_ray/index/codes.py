@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir_ray.arrays import Doubles, Floats, Ints
-from cbir_ray.encoders.recipe import DIMENSIONS, LOOK, SHAPE
+from cbir_ray.encoders.geometry import APPEARANCE, DIMENSIONS, SHAPE
 from cbir_ray.index.ladder import Rung
 from cbir_ray.index.packed import PackedWriter, read_packed
 from cbir_ray.index.space import Space, unit_views
@@ -54,7 +54,7 @@ class Codebook:
         enough = np.resize(vectors, (max(len(vectors), 64 * 2**BITS), DIMENSIONS))
         enough += random.standard_normal(enough.shape, np.float32) / 1000
         centres = []
-        for view, count in ((SHAPE, _SHAPES), (LOOK, _LOOKS)):
+        for view, count in ((SHAPE, _SHAPES), (APPEARANCE, _LOOKS)):
             means = faiss.Kmeans(view.stop - view.start, min(count, most), niter=10)
             means.cp.min_points_per_centroid = 1
             means.train(np.ascontiguousarray(enough[:, view]))
@@ -84,7 +84,7 @@ class Codebook:
     def chance(self) -> Doubles:
         """The covariance of two random windows' likeness in shape and their likeness in look."""
         products = self.ordinary[1:] * self.ordinary[:-1]
-        return np.cov(products[:, SHAPE].sum(axis=1), products[:, LOOK].sum(axis=1))
+        return np.cov(products[:, SHAPE].sum(axis=1), products[:, APPEARANCE].sum(axis=1))
 
     @cached_property
     def _quantiser(self) -> Any:
@@ -101,7 +101,7 @@ class Codebook:
 
     def tables(self, probe: Floats) -> tuple[Floats, Floats]:
         """What each list, and each value of each byte of a code, adds to a product with a probe."""
-        lists = (self.shapes @ probe[SHAPE])[:, None] + self.looks @ probe[LOOK]
+        lists = (self.shapes @ probe[SHAPE])[:, None] + self.looks @ probe[APPEARANCE]
         parts = self.centroids.reshape(PARTS, 2**BITS, -1) @ probe.reshape(PARTS, -1, 1)
         low, high = parts[0::2, :, 0], parts[1::2, :, 0]
         return lists.ravel(), (high[:, :, None] + low[:, None, :]).reshape(CODE_BYTES, -1)
@@ -110,7 +110,7 @@ class Codebook:
 def _assign(vectors: Floats, shapes: Floats, looks: Floats) -> tuple[NDArray[np.uint16], Floats]:
     """Each vector's list, and what is left of it without that list's centre."""
     rest, nearest = np.empty_like(vectors), []
-    for view, centres in ((SHAPE, shapes), (LOOK, looks)):
+    for view, centres in ((SHAPE, shapes), (APPEARANCE, looks)):
         closeness = vectors[:, view] @ centres.T
         closeness -= np.square(centres).sum(axis=1) / 2
         nearest.append(closeness.argmax(axis=1))

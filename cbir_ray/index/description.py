@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 
 from cbir_ray.arrays import Doubles, Floats, Pixels
-from cbir_ray.encoders.encoder import Encoder, on_cell_grid
-from cbir_ray.encoders.recipe import CELL, CONTEXT, RINGS, Recipe
+from cbir_ray.encoders.encoder import Encoder, on_grid
+from cbir_ray.encoders.geometry import CONTEXT, RINGS, STRIDE
+from cbir_ray.encoders.spec import Recipe
 from cbir_ray.index.rings import ring_map
 from cbir_ray.models.base import Profile
 
@@ -19,7 +20,7 @@ GRID = 2 * RINGS
 _RING_OF_PART = ring_map(GRID, GRID, RINGS).ravel()
 _MEMBERS = (np.arange(RINGS)[:, None] == _RING_OF_PART).astype(np.float32)
 _AVERAGE = _MEMBERS / _MEMBERS.sum(axis=1, keepdims=True)
-_MARGIN = 2 * CELL
+_MARGIN = 2 * STRIDE
 
 
 class Description(NamedTuple):
@@ -59,7 +60,7 @@ def concentricity(parts: Floats) -> float:
 def encoded_size(width: float, height: float, cells: float) -> tuple[int, int]:
     """The size at which a picture covers as much as a square of so many cells a side."""
     stretch = min(8.0, max(1 / 8, math.sqrt(width / height)))
-    return max(1, round(cells * CELL * stretch)), max(1, round(cells * CELL / stretch))
+    return max(1, round(cells * STRIDE * stretch)), max(1, round(cells * STRIDE / stretch))
 
 
 def parts_of_image(encoder: Encoder, recipe: Recipe, pixels: Pixels, cells: float) -> Floats:
@@ -78,20 +79,20 @@ def resized(pixels: Pixels, size: tuple[int, int]) -> Pixels:
 
 def surrounded(pixels: Pixels) -> Pixels:
     """A picture as the encoder gets it when it is alone: with its mirror image round it."""
-    padding = [(_MARGIN, _MARGIN + -length % (2 * CELL)) for length in pixels.shape[:2]]
+    padding = [(_MARGIN, _MARGIN + -length % (2 * STRIDE)) for length in pixels.shape[:2]]
     return np.ascontiguousarray(np.pad(pixels, [*padding, (0, 0)], mode="symmetric"))
 
 
 def _parts(encoder: Encoder, recipe: Recipe, pixels: Pixels) -> Floats:
     (height, width), padded = pixels.shape[:2], surrounded(pixels)
     maps = encoder.encode(padded, recipe.names, framed=True)
-    cells = np.concatenate([on_cell_grid(maps[name], padded) for name in recipe.names], axis=2)
+    cells = np.concatenate([on_grid(maps[name], padded) for name in recipe.names], axis=2)
     rows = np.tensordot(_shares(height, len(cells)), cells, axes=1)
     return np.asarray(_shares(width, cells.shape[1]) @ rows)
 
 
 def _shares(length: int, cells: int) -> Floats:
     """Along one axis, each cell's weight in each part."""
-    edges = (_MARGIN + np.linspace(0, length, GRID + 1))[:, None] / CELL
+    edges = (_MARGIN + np.linspace(0, length, GRID + 1))[:, None] / STRIDE
     overlap = np.diff((edges - np.arange(cells)).clip(0, 1), axis=0)
     return np.asarray(overlap / overlap.sum(axis=1, keepdims=True), np.float32)

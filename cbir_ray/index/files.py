@@ -28,6 +28,11 @@ class IndexFiles:
         """Where a file can be read on this machine."""
         return self.folder / name
 
+    def read(self, name: str) -> bytes:
+        """A file's content. One that is missing is empty, which no checksum will pass."""
+        path = self.path(name)
+        return path.read_bytes() if path.exists() else b""
+
     def slide_path(self, path: str) -> Path:
         """Where a slide, by its path in the catalog, can be read on this machine."""
         return Path(path)

@@ -7,17 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cbir_ray.arrays import Doubles, Ints
-from cbir_ray.encoders.recipe import CONTEXT, SIDES, SMALLEST
+from cbir_ray.encoders.geometry import CONTEXT, SIDES, SMALLEST
 from cbir_ray.index.description import with_context
 from cbir_ray.index.leukocytes import Leukocytes
-from cbir_ray.index.maps import Maps
+from cbir_ray.index.maps import Maps, Stored
 from cbir_ray.index.pooling import TILE
-from cbir_ray.models.base import Profile
+from cbir_ray.index.tuning import Tuning
 
 _STRIDE = 2
-_SMALLEST_MICRONS = {"tissue": 100.0, "blood": 7.0}
-_MOST_ENLARGEMENT = {"tissue": 2.0, "blood": 8.0}
-_SMALL_IMAGE, _LARGE_IMAGE = 2048**2, 6400**2
 _LEAST_ON_MASK = 0.2
 
 
@@ -29,7 +26,7 @@ class Rung(NamedTuple):
     corners: Ints
     """The column and row of each window's first cell."""
 
-    def boxes(self, maps: Maps | Leukocytes, chosen: Ints | slice = slice(None)) -> Doubles:
+    def boxes(self, maps: Stored, chosen: Ints | slice = slice(None)) -> Doubles:
         corners = self.corners[chosen]
         cells = np.column_stack((corners, np.full_like(corners, self.side)))
         return with_context(cells * maps.pitch[self.level], 1 / CONTEXT)
@@ -40,18 +37,33 @@ class Rung(NamedTuple):
         return [self._replace(corners=self.corners[at : at + most]) for at in starts]
 
 
+def step_number(level: Ints, side: Ints) -> Ints:
+    """Number window sizes by their place in a whole ladder, from the smallest."""
+    return np.asarray(level * len(SIDES) + np.searchsorted(SIDES, side))
+
+
+def level_and_side(step: Ints) -> tuple[Ints, Ints]:
+    """The inverse of `step_number`."""
+    level, at = np.divmod(step, len(SIDES))
+    return level, np.take(SIDES, at)
+
+
 def level_scales(
-    width: int, height: int, mpp: float | None, profile: Profile, smallest: float | None
+    size: tuple[int, int],
+    mpp: float | None,
+    smallest: float | None,
+    tuning: Tuning,
+    encoder_mpp: float,
 ) -> list[float]:
     """Choose each level's level-0 pixels per encoded pixel, finest first."""
+    width, height = size
     if smallest:
         scale = smallest / (mpp or 1) / SMALLEST
     elif mpp:
-        scale = max(_SMALLEST_MICRONS[profile] / mpp / SMALLEST, 1 / _MOST_ENLARGEMENT[profile])
-    elif profile == "blood" or width * height <= _SMALL_IMAGE:
-        scale = 0.5
+        wanted = tuning.smallest_microns / SMALLEST if tuning.smallest_microns else encoder_mpp
+        scale = max(wanted / mpp, 1 / tuning.most_enlargement)
     else:
-        scale = 1.0 if width * height <= _LARGE_IMAGE else 2.0
+        scale = max(step for pixels, step in tuning.unscaled_steps if width * height > pixels)
     # Halving is far cheaper than resampling, and a few per cent of scale change nothing.
     if abs(math.log2(scale) - round(math.log2(scale))) < 0.06:
         scale = 2.0 ** round(math.log2(scale))
@@ -59,7 +71,7 @@ def level_scales(
     return [scale * 2**level for level in range(count)]
 
 
-def rungs(maps: Maps | Leukocytes) -> Iterator[Rung]:
+def rungs(maps: Stored) -> Iterator[Rung]:
     """List a slide's windows, rung by rung from the smallest."""
     return _on_tissue(maps) if isinstance(maps, Maps) else _on_leukocytes(maps)
 
@@ -70,7 +82,7 @@ def _on_leukocytes(found: Leukocytes) -> Iterator[Rung]:
     own = np.sqrt(found.boxes[:, 2:].prod(axis=1, keepdims=True))
     steps = np.abs(np.log(own / sides)).argmin(axis=1)
     for step in np.unique(steps).tolist():
-        level, side = step // len(SIDES), SIDES[step % len(SIDES)]
+        level, side = map(int, level_and_side(step))
         boxes = found.boxes[steps == step]
         corners = (boxes[:, :2] + boxes[:, 2:] / 2) / found.pitch[level] - side / 2
         yield Rung(level, side, corners.round().clip(0).astype(np.int64))

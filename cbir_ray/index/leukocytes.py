@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir_ray.arrays import Boxes, Doubles, Floats, Ints
-from cbir_ray.encoders.recipe import CELL, CHANNELS, RINGS
+from cbir_ray.encoders.geometry import CHANNELS, RINGS, STRIDE
 from cbir_ray.index.packed import PackedWriter
 from cbir_ray.models.base import Region
 from cbir_ray.slides import Mask
@@ -24,7 +24,7 @@ class Leukocytes:
         self._rings = body.view(np.float16).reshape(-1, RINGS, CHANNELS)
         self._mask = arrays["mask"]
         self.boxes: Boxes = arrays["boxes"]
-        self.pitch: Doubles = arrays["scales"] * CELL
+        self.pitch: Doubles = arrays["scales"] * STRIDE
         """For each level of the ladder, the side of a cell in level-0 pixels."""
 
     @cached_property

@@ -12,15 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir_ray.arrays import Bools, Floats, Ints
-from cbir_ray.encoders.recipe import SIDES
+from cbir_ray.encoders.geometry import SIDES
 from cbir_ray.index.codes import CODE_BYTES, Codebook, Codes
+from cbir_ray.index.ladder import step_number
 
 MOST_STEPS = 16 * len(SIDES)
-
-
-def steps_of(rungs: Ints) -> Ints:
-    """Number the rungs of `Codes` by their place in a whole ladder."""
-    return np.asarray(rungs[:, 0] * len(SIDES) + np.searchsorted(SIDES, rungs[:, 1]))
 
 
 class InvertedLists:
@@ -35,8 +31,8 @@ class InvertedLists:
         coordinate = np.dtype(np.uint16)
         for number, read in enumerate(slides):
             rungs, corners, _, lists = read()
-            self.present[number, steps_of(rungs)] = True
-            _count(counts, steps_of(rungs), rungs[:, 2].copy(), lists)
+            self.present[number, step_number(rungs[:, 0], rungs[:, 1])] = True
+            _count(counts, step_number(rungs[:, 0], rungs[:, 1]), rungs[:, 2].copy(), lists)
             coordinate = np.promote_types(coordinate, corners.dtype)
         steps = 1 + np.flatnonzero(self.present.any(axis=0)).max(initial=0)
         self.present = self.present[:, :steps].copy()
@@ -47,7 +43,7 @@ class InvertedLists:
         ends = self._starts[:-1].reshape(steps, -1).copy()
         for number, read in enumerate(slides):
             rungs, corners, codes, lists = read()
-            places = _count(ends, steps_of(rungs), rungs[:, 2].copy(), lists)
+            places = _count(ends, step_number(rungs[:, 0], rungs[:, 1]), rungs[:, 2].copy(), lists)
             self.slides[places] = number
             _rows(self._codes)[places] = _rows(codes)
             _rows(self.corners)[places] = _rows(corners.astype(coordinate))

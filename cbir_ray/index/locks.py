@@ -36,7 +36,7 @@ def writing(files: IndexFiles, catalog: Catalog) -> Iterator[None]:
                 snapshot = catalog.snapshot()
                 used = {name for slide in snapshot.slides.values() for name in slide.index_files}
                 for kind in _SWEPT:
-                    files.sweep(kind, used | {snapshot.graph or ""})
+                    files.sweep(kind, used | (snapshot.spec.files if snapshot.spec else set()))
 
 
 @contextmanager

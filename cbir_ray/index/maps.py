@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir_ray.arrays import Bools, Doubles, Floats, Ints
-from cbir_ray.encoders.recipe import CELL, CHANNELS, RINGS, TYPICAL_CELLS
+from cbir_ray.encoders.geometry import CHANNELS, RINGS, STRIDE, TYPICAL_SIDE
 from cbir_ray.index.description import GRID, with_context
 from cbir_ray.index.leukocytes import Leukocytes
 from cbir_ray.index.packed import PackedWriter, read_packed
@@ -18,7 +18,6 @@ from cbir_ray.index.pooling import BLENDED, TILE, pool_rings
 from cbir_ray.models.base import Region
 from cbir_ray.slides import Mask
 
-_TYPICAL = TYPICAL_CELLS["tissue"]
 _ENOUGH_STORED = 0.75
 _PARTS = np.array([(x, y, 1, 1) for y in range(GRID) for x in range(GRID)], np.float64) / GRID
 
@@ -30,7 +29,7 @@ class Maps:
         self._grid, self._mask = arrays["grid"], arrays["mask"]
         self.levels: Ints = arrays["levels"]
         """For each level: its rows and columns of cells, and where its tiles start in the grid."""
-        self.pitch: Doubles = arrays["scales"] * CELL
+        self.pitch: Doubles = arrays["scales"] * STRIDE
         """For each level, the side of a cell in level-0 pixels."""
         tiles = body.reshape(-1, TILE, TILE, CHANNELS // 2)
         self._cells = tiles, self._grid, self.levels, self.pitch
@@ -48,18 +47,22 @@ class Maps:
 
     def pool(self, boxes: Doubles, levels: Ints) -> Floats:
         """The ring means of the windows of boxes in level-0 pixels, each on a level or blended."""
-        return pool_rings(*self._cells, with_context(boxes), levels, RINGS, _TYPICAL)[0]
+        return pool_rings(*self._cells, with_context(boxes), levels, RINGS, TYPICAL_SIDE)[0]
 
     def parts(self, region: Region) -> Floats | None:
         """The blended means of the parts of a region's window, unless too little is stored."""
         (window,) = with_context(np.array([region.box], np.float64))
         boxes = _PARTS * np.tile(window[2:], 2) + (*window[:2], 0, 0)
         levels = np.full(len(boxes), BLENDED)
-        means, stored = pool_rings(*self._cells, boxes, levels, 1, _TYPICAL / GRID)
+        means, stored = pool_rings(*self._cells, boxes, levels, 1, TYPICAL_SIDE / GRID)
         return means[:, 0] if stored.mean() >= _ENOUGH_STORED else None
 
 
-def read_maps(path: Path) -> Maps | Leukocytes:
+Stored = Maps | Leukocytes
+"""The two layouts of a slide's index file: a grid over an area, or separate objects."""
+
+
+def read_maps(path: Path) -> Stored:
     body, arrays = read_packed(path)
     return Leukocytes(body, arrays) if "boxes" in arrays else Maps(body, arrays)
 
@@ -74,7 +77,7 @@ class MapsWriter:
         self._count = 0
 
     @property
-    def cells(self) -> int:
+    def points(self) -> int:
         return self._count * TILE**2
 
     def add(self, level: int, column: int, row: int, cells: NDArray[np.uint8], keep: Bools) -> None:
@@ -101,7 +104,7 @@ class MapsWriter:
 
 def cell_counts(width: int, height: int, scale: float) -> tuple[int, int]:
     """The rows and columns of cells that cover a slide at one level."""
-    return math.ceil(height / scale / CELL), math.ceil(width / scale / CELL)
+    return math.ceil(height / scale / STRIDE), math.ceil(width / scale / STRIDE)
 
 
 def _tile_counts(rows: int, columns: int) -> tuple[int, int]:

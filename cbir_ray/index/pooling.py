@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir_ray.arrays import Doubles, Floats, Ints
-from cbir_ray.encoders.recipe import CHANNELS
+from cbir_ray.encoders.geometry import CHANNELS
 from cbir_ray.index.basis import MIDDLE
 
 TILE = 8

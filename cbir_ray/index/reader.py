@@ -7,13 +7,13 @@ import numpy as np
 
 from cbir_ray.arrays import Doubles, Floats, Ints
 from cbir_ray.catalog.records import SlideRecord
-from cbir_ray.encoders.recipe import CHANNELS, DIMENSIONS, RINGS, Recipe
+from cbir_ray.encoders.geometry import CHANNELS, DIMENSIONS, RINGS
+from cbir_ray.encoders.spec import Recipe
 from cbir_ray.index.basis import Basis
 from cbir_ray.index.codes import Codebook
 from cbir_ray.index.files import IndexFiles
 from cbir_ray.index.ladder import Rung
-from cbir_ray.index.leukocytes import Leukocytes
-from cbir_ray.index.maps import Maps, read_maps
+from cbir_ray.index.maps import Stored, read_maps
 from cbir_ray.index.packed import read_packed
 from cbir_ray.index.space import over_rings, unit_views
 
@@ -34,14 +34,9 @@ class IndexReader:
         """Let go of mapped files, so that the disk space of deleted ones is freed."""
         self.maps.cache_clear()
 
-    def open(self, slide: SlideRecord, recipe: Recipe) -> tuple[Maps | Leukocytes, Floats, Floats]:
+    def open(self, slide: SlideRecord, recipe: Recipe) -> tuple[Stored, Floats, Floats]:
         """A slide's maps, and the matrix and offset that take its ring means into its space."""
         return self.maps(slide.maps), *self._projection(slide.basis, recipe, slide.space)
-
-    def leukocytes(self, slide: SlideRecord) -> Leukocytes:
-        found = self.maps(slide.maps)
-        assert isinstance(found, Leukocytes)
-        return found
 
     def measure(
         self,

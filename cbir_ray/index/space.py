@@ -7,8 +7,11 @@ from typing import Self
 import numpy as np
 
 from cbir_ray.arrays import Floats
-from cbir_ray.encoders.recipe import CHANNELS, DIMENSIONS, HISTOGRAMS, LOOK, RINGS, SHAPE, Recipe
+from cbir_ray.encoders.geometry import APPEARANCE, CHANNELS, DIMENSIONS, RINGS, SHAPE
+from cbir_ray.encoders.histograms import HISTOGRAMS
+from cbir_ray.encoders.spec import Recipe
 from cbir_ray.index.basis import Basis, covariance_of, steady_axes
+from cbir_ray.index.tuning import Tuning
 
 _RING_AREAS = (2 * np.arange(RINGS, dtype=np.float32) + 1) / RINGS**2
 _CONTRASTS = 100
@@ -18,7 +21,7 @@ _RESTORED = 6000
 
 @dataclass(frozen=True)
 class Space:
-    """Encoder values → common channels, ring by ring → a vector with a unit `SHAPE` and `LOOK`."""
+    """Encoder values → common channels, ring by ring → a vector with two views of length one."""
 
     mean: Floats
     reduce: Floats
@@ -34,7 +37,9 @@ class Space:
     """Each common channel's weight in a plain distance, which is 1 between two random windows."""
 
     @classmethod
-    def fit(cls, recipe: Recipe, samples: Sequence[tuple[Basis, Floats]]) -> tuple[Self, Floats]:
+    def fit(
+        cls, recipe: Recipe, tuning: Tuning, samples: Sequence[tuple[Basis, Floats]]
+    ) -> tuple[Self, Floats]:
         """Fit to windows' stored ring means, each set with its basis; return their vectors too."""
         step = 1 + sum(len(rings) for _, rings in samples) // _RESTORED
         cells = np.concatenate([basis.restore(rings[::step, 1]) for basis, rings in samples])
@@ -50,13 +55,13 @@ class Space:
         channels = [group.channels for group in recipe.groups]
         shaping = np.repeat([group.shape for group in recipe.groups], channels).astype("f4")
         flat = rings.reshape(len(rings), -1)
-        rings_mixed = (np.eye(RINGS) - recipe.discount / RINGS) * recipe.rings
+        rings_mixed = (np.eye(RINGS) - tuning.ring_discount / RINGS) * tuning.ring_weights
         mixing = np.kron(rings_mixed, np.diag(shaping)).astype(np.float32)
-        shape = mixing @ _whitening(flat @ mixing, SHAPE, recipe.shape_whitening)
-        looking = np.repeat([group.look for group in recipe.groups], channels).astype("f4")
+        shape = mixing @ _whitening(flat @ mixing, SHAPE, tuning.shape_whitening)
+        looking = np.repeat([group.appearance for group in recipe.groups], channels).astype("f4")
         average = np.kron(_RING_AREAS[:, None], np.diag(looking))
         whiten = np.hstack(
-            [shape, average @ _whitening(flat @ average, LOOK, recipe.look_whitening)]
+            [shape, average @ _whitening(flat @ average, APPEARANCE, tuning.appearance_whitening)]
         )
 
         differences = ((rings - rings.mean(axis=1, keepdims=True)) * shaping).reshape(flat.shape)
@@ -104,7 +109,7 @@ def over_rings(rings: Floats) -> Floats:
 
 def unit_views(vectors: Floats) -> Floats:
     """Scale each view of each vector to a length of one, in place."""
-    for view in (SHAPE, LOOK):
+    for view in (SHAPE, APPEARANCE):
         vectors[..., view] = unit(vectors[..., view])
     return vectors
 
@@ -117,7 +122,10 @@ def unit(rows: Floats) -> Floats:
 def weighted(vector: Floats, look: float) -> Floats:
     """The probe whose product with a vector is the two views' cosines, mixed by `look`."""
     probe = np.empty(DIMENSIONS, np.float32)
-    probe[SHAPE], probe[LOOK] = unit(vector[SHAPE]) * (1 - look), unit(vector[LOOK]) * look
+    probe[SHAPE], probe[APPEARANCE] = (
+        unit(vector[SHAPE]) * (1 - look),
+        unit(vector[APPEARANCE]) * look,
+    )
     return probe
 
 
@@ -130,7 +138,8 @@ def _common_channels(recipe: Recipe, bases: Sequence[Basis], centred: Floats) ->
     """Reduce each group as a basis does, over the whole library, and give it a variance of one."""
     reduce = np.zeros((centred.shape[1], CHANNELS), np.float32)
     row = column = 0
-    for name, channels, _, _ in recipe.groups:
+    for group in recipe.groups:
+        name, channels = group.name, group.channels
         nuisance = sum((basis.nuisance(name) for basis in bases[1:]), bases[0].nuisance(name))
         values = centred[:, row : row + len(nuisance)]
         axes = steady_axes(covariance_of(values), nuisance, channels)

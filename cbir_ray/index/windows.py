@@ -9,11 +9,12 @@ import numpy as np
 from cbir_ray.arrays import Bools, Doubles, Floats, Ints
 from cbir_ray.catalog.cases import case_numbers
 from cbir_ray.catalog.records import SlideRecord
-from cbir_ray.encoders.recipe import CELL, CONTEXT, SIDES
+from cbir_ray.encoders.geometry import CONTEXT, STRIDE
 from cbir_ray.errors import DamagedError
 from cbir_ray.index.codes import NO_CODES, Codebook, Codes
 from cbir_ray.index.description import with_context
 from cbir_ray.index.files import IndexFiles
+from cbir_ray.index.ladder import level_and_side
 from cbir_ray.index.lists import InvertedLists
 from cbir_ray.models.hits import Missing
 
@@ -52,9 +53,9 @@ class WindowIndex:
                 return NO_CODES
 
         self._lists = InvertedLists(codebook, [partial(read, slide) for slide in self.slides])
-        levels, sides = np.divmod(np.arange(self._lists.present.shape[1]), len(SIDES))
-        self._pitch = np.outer([slide.scales[0] * CELL for slide in self.slides], 2.0**levels)
-        self._side = self._pitch * np.take(SIDES, sides)
+        levels, sides = level_and_side(np.arange(self._lists.present.shape[1]))
+        self._pitch = np.outer([slide.scales[0] * STRIDE for slide in self.slides], 2.0**levels)
+        self._side = self._pitch * sides
         octaves = np.where(self._lists.present, np.log2(self._side / CONTEXT), np.inf)
         self.octaves = octaves.astype(np.float32)
         self.numbers = {slide.key: number for number, slide in enumerate(self.slides)}
@@ -70,4 +71,4 @@ class WindowIndex:
         corners = self._lists.corners[positions] * self._pitch[slides, steps, None]
         side = self._side[slides, steps]
         boxes = with_context(np.column_stack((corners, side, side)), 1 / CONTEXT)
-        return Windows(slides, steps // len(SIDES), boxes, scores)
+        return Windows(slides, level_and_side(steps)[0], boxes, scores)

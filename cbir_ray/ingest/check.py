@@ -7,7 +7,7 @@ from cbir_ray.atlas import store as atlas_store
 from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.batch import Progress, failure
 from cbir_ray.catalog.records import SlideRecord
-from cbir_ray.encoders.recipe import DEFAULT, recipe
+from cbir_ray.encoders.spec import Recipe
 from cbir_ray.errors import DamagedError
 from cbir_ray.index import locks
 from cbir_ray.index.files import IndexFiles, new_name
@@ -15,6 +15,7 @@ from cbir_ray.index.packed import verify
 from cbir_ray.index.reader import IndexReader
 from cbir_ray.ingest import indexer
 from cbir_ray.ingest.coding import write_codes_of
+from cbir_ray.ingest.library_encoder import damaged_networks, mend_encoder
 from cbir_ray.ingest.plan import make_plan
 from cbir_ray.models.check import CheckReport
 from cbir_ray.models.slides import Indexing
@@ -30,14 +31,9 @@ def check(archive: Archive, progress: Progress) -> CheckReport:
         names = {name for slide in snapshot.slides.values() for name in slide.index_files}
         atlases = {record.file: name for name, record in atlas_store.records(archive).items()}
         damaged = _damaged(archive.files, {*names, *atlases})
-        if snapshot.graph and not indexer.graph_is_sound(archive, snapshot.graph):
-            if snapshot.encoder != DEFAULT:
-                raise DamagedError(
-                    "The library's copy of its encoder is damaged: index any of its slides with "
-                    "the --encoder that made it."
-                )
-            indexer.store_encoder(archive, DEFAULT)
-            damaged.add(snapshot.graph)
+        if snapshot.spec and (networks := damaged_networks(archive, snapshot.spec)):
+            mend_encoder(archive, snapshot.spec)
+            damaged.update(networks)
         recoded = _recode(archive, damaged)
 
         snapshot = archive.catalog.snapshot()
@@ -88,16 +84,16 @@ def _recode(archive: Archive, damaged: set[str]) -> set[str]:
             if slide.space in damaged:
                 changed.append(slide.model_copy(update={"space": None}))
             elif slide.index_files & damaged == {slide.codes}:
-                changed.append(_coded_again(archive.files, snapshot.encoder or "", slide))
+                changed.append(_coded_again(archive.files, snapshot.recipe(slide.profile), slide))
         if changed:
             archive.catalog.publish(changed)
     return {slide.id for slide in changed}
 
 
-def _coded_again(files: IndexFiles, encoder: str, slide: SlideRecord) -> SlideRecord:
+def _coded_again(files: IndexFiles, recipe: Recipe, slide: SlideRecord) -> SlideRecord:
     # Codes are named after their maps, and a running server reads each name only once.
     renamed = slide.model_copy(update={"maps": new_name("maps")})
     with files.path(slide.maps).open("rb") as maps, files.writing(renamed.maps) as copy:
         shutil.copyfileobj(maps, copy)
-    write_codes_of(IndexReader(files), recipe(encoder, slide.profile), [renamed])
+    write_codes_of(IndexReader(files), recipe, [renamed])
     return renamed

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from cbir_ray.arrays import Doubles, Floats
 from cbir_ray.catalog.records import SlideRecord, Snapshot
-from cbir_ray.encoders.recipe import Recipe, recipe
+from cbir_ray.encoders.spec import Recipe
 from cbir_ray.index.basis import Basis
 from cbir_ray.index.codes import Codebook, write_codes
 from cbir_ray.index.files import IndexFiles, new_name
@@ -18,6 +18,7 @@ from cbir_ray.index.ladder import Rung, rungs
 from cbir_ray.index.packed import read_packed
 from cbir_ray.index.reader import IndexReader
 from cbir_ray.index.space import Space
+from cbir_ray.profiles import profile_named
 from cbir_ray.threads import cores, in_order
 
 _SAMPLED_WINDOWS, _SAMPLED_SLIDES, _SAMPLED_BASES = 20_000, 1000, 64
@@ -31,8 +32,8 @@ def code_slides(files: IndexFiles, snapshot: Snapshot) -> list[SlideRecord]:
     reader, changed = IndexReader(files), []
     for profile in sorted({slide.profile for slide in snapshot.unready}):
         slides = [s for s in snapshot.slides.values() if s.profile == profile and s.basis]
-        how, space = recipe(snapshot.encoder or "", profile), snapshot.spaces.get(profile)
-        cells = sum(slide.cells for slide in slides)
+        how, space = snapshot.recipe(profile), snapshot.spaces.get(profile)
+        cells = sum(slide.points for slide in slides)
         if space is None or cells >= 2 * reader.codebook(space).cells[0]:
             space = new_name("spaces")
             with files.writing(space) as file:
@@ -77,8 +78,8 @@ def _fit(reader: IndexReader, how: Recipe, slides: Sequence[SlideRecord]) -> Cod
         (Basis(how, read_packed(reader.files.path(name))[1]), np.concatenate(parts))
         for name, parts in by_basis.items()
     ]
-    space, vectors = Space.fit(how, samples)
-    return Codebook.fit(space, vectors, sum(slide.cells for slide in slides))
+    space, vectors = Space.fit(how, profile_named(slides[0].profile).tuning, samples)
+    return Codebook.fit(space, vectors, sum(slide.points for slide in slides))
 
 
 def _spread(slides: Sequence[SlideRecord], random: np.random.Generator) -> list[SlideRecord]:

@@ -1,30 +1,28 @@
-"""Encoding one batch: masks, then a basis from a few patches, then every block."""
+"""Encoding one batch: a survey of each slide, then a basis from a few patches, then all of it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import IO, NamedTuple, TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from cbir_ray.arrays import Doubles, Floats, Pixels
+from cbir_ray.arrays import Pixels
 from cbir_ray.backend.batch import Batch, Encoded, Order, Progress, failure
 from cbir_ray.catalog.records import SlideRecord
 from cbir_ray.encoders import nuisance
-from cbir_ray.encoders.encoder import load_encoder
-from cbir_ray.encoders.recipe import SMALLEST, TYPICAL_CELLS, recipe
-from cbir_ray.errors import CbirError, InvalidError, NotFoundError, TooLargeError
+from cbir_ray.encoders.backends import FeatureMaps
+from cbir_ray.encoders.encoder import Encoder
+from cbir_ray.errors import InvalidError, NotFoundError, TooLargeError
 from cbir_ray.index.basis import Basis
-from cbir_ray.index.description import parts_of_image, rings_of, surrounded
 from cbir_ray.index.files import IndexFiles, new_name
 from cbir_ray.index.ladder import level_scales, rungs
-from cbir_ray.index.leukocytes import boxes_of, write_leukocytes
-from cbir_ray.index.maps import MapsWriter, read_maps
+from cbir_ray.index.maps import read_maps
 from cbir_ray.index.packed import PackedWriter
-from cbir_ray.ingest.blocks import MARGIN, Block, blocks_of, read_leukocyte, read_mirrored
 from cbir_ray.models.slides import Failure
-from cbir_ray.slides import Mask, Slide, SlidePool, TileCache, tissue_mask
-from cbir_ray.slides.leukocytes import find_leukocytes
+from cbir_ray.profiles import profile_named
+from cbir_ray.profiles.protocol import Survey
+from cbir_ray.slides import Slide, SlidePool, TileCache
 from cbir_ray.slides.reader import READER_VERSION
 from cbir_ray.threads import in_order
 
@@ -36,37 +34,34 @@ _FEWEST_PATCHES, _MOST_PATCHES = 8, 64
 _MOST_ENLARGEMENT = 16
 
 
-class _Survey(NamedTuple):
+class _Surveyed(NamedTuple):
     order: Order
     mpp: float | None
-    scales: list[float]
-    packed_mask: bytes
-    """Packed, because a batch's masks wait together."""
-    patches: float
-    """How many patches would cover the mask."""
-    leukocytes: Doubles
-    """In blood, the centre and side of each one's window."""
+    survey: Survey
+
+
+def encode_batch(batch: Batch, files: IndexFiles, progress: Progress, threads: int) -> Encoded:
+    """Write the maps and the basis of a batch. A slide that cannot be read fails alone."""
+    return Encoding(batch, files, progress, threads).run()
 
 
 class Encoding:
     def __init__(self, batch: Batch, files: IndexFiles, progress: Progress, threads: int) -> None:
         self._batch, self._files, self._progress, self._threads = batch, files, progress, threads
-        self._profile = batch.sources[0].profile
-        self._recipe = recipe(batch.encoder, self._profile)
-        self._encoder = load_encoder(files.path(batch.graph) if batch.graph else None)
+        self._profile = profile_named(batch.sources[0].profile)
+        self._recipe = batch.spec.recipe(batch.sources[0].profile)
+        self._encoder = Encoder(batch.spec, files.read)
         self._slides = SlidePool(TileCache(_CACHE_BYTES))
         self._failures: dict[str, Failure] = {}
-        self._done: dict[str, float] = {}
+        self._done = {order.path: 0.0 for order in batch.sources}
 
     def run(self) -> Encoded:
         try:
             with threadpool_limits(1):
-                surveys = self._each(
-                    self._survey, [(order, order) for order in self._batch.sources]
-                )
-                basis, name = self._fit_basis([survey for survey in surveys if survey.patches])
-                work = [(s.order, s) for s in surveys if s.order.path not in self._failures]
-                slides = self._each(lambda survey: self._encode(survey, basis, name), work)
+                found = self._each(self._survey, [(order, order) for order in self._batch.sources])
+                basis, name = self._fit_basis([each for each in found if each.survey.patches])
+                work = [(s.order, s) for s in found if s.order.path not in self._failures]
+                slides = self._each(lambda each: self._encode(each, basis, name), work)
         finally:
             self._slides.close()
         return Encoded(slides, list(self._failures.values()))
@@ -76,44 +71,39 @@ class Encoding:
 
         def guarded(item: tuple[Order, T]) -> list[R]:
             order, argument = item
-            self._progress(sum(self._done.values()) / len(self._batch.sources), order.id)
+            self._report(order)
             try:
                 return [function(argument)]
             except (InvalidError, NotFoundError, TooLargeError) as error:
-                self._fail(order, error)
+                self._failures[order.path] = failure(order.path, error)
                 return []
 
-        self._done = {order.path: self._done.get(order.path, 0) for order in self._batch.sources}
         threads = max(1, min(self._threads, len(work)))
         return [result for results in in_order(guarded, work, threads) for result in results]
 
-    def _fail(self, order: Order, error: CbirError) -> None:
-        self._failures[order.path] = failure(order.path, error)
+    def _report(self, order: Order) -> None:
+        self._progress(sum(self._done.values()) / len(self._done), order.id)
 
     def _open(self, order: Order) -> Slide:
         return self._slides.open(self._files.slide_path(order.path))
 
-    def _survey(self, order: Order) -> _Survey:
-        slide = self._open(order)
+    def _survey(self, order: Order) -> _Surveyed:
+        slide, tuning = self._open(order), self._profile.tuning
         mpp = order.given_mpp or slide.mpp
-        scales = level_scales(slide.width, slide.height, mpp, order.profile, order.given_smallest)
+        size = slide.width, slide.height
+        scales = level_scales(size, mpp, order.given_smallest, tuning, self._batch.spec.mpp)
         if scales[0] < 1 / _MOST_ENLARGEMENT:
             raise InvalidError(f"{order.id} has too few pixels for so small a window.")
-        if order.profile == "blood":
-            mask, leukocytes = find_leukocytes(slide, mpp, scales[0] * SMALLEST)
-            return _Survey(order, mpp, scales, mask.to_bytes(), len(leukocytes), leukocytes)
-        mask = tissue_mask(slide, mpp)
-        patches = mask.area / (scales[0] * nuisance.PATCH) ** 2
-        return _Survey(order, mpp, scales, mask.to_bytes(), patches, np.zeros((0, 3)))
+        return _Surveyed(order, mpp, self._profile.survey(slide, mpp, scales))
 
-    def _fit_basis(self, surveys: list[_Survey]) -> tuple[Basis | None, str | None]:
-        total = sum(survey.patches for survey in surveys)
+    def _fit_basis(self, found: list[_Surveyed]) -> tuple[Basis | None, str | None]:
+        total = sum(each.survey.patches for each in found)
         count = int(np.clip(2 * total, _FEWEST_PATCHES, _MOST_PATCHES))
-        shares = np.bincount(np.arange(count) * len(surveys) // count).tolist() if surveys else []
-        work = [(s.order, (s, n)) for s, n in zip(surveys, shares, strict=False) if n]
+        shares = np.bincount(np.arange(count) * len(found) // count).tolist() if found else []
+        work = [(s.order, (s, n)) for s, n in zip(found, shares, strict=False) if n]
         patches = [p for some in self._each(lambda job: self._patches(*job), work) for p in some]
         if not patches:
-            rest = [survey for survey in surveys if survey.order.path not in self._failures]
+            rest = [each for each in found if each.order.path not in self._failures]
             return self._fit_basis(rest) if rest else (None, None)
         samples, moves = zip(
             *in_order(self._sample, enumerate(patches), self._threads), strict=True
@@ -123,36 +113,24 @@ class Encoding:
             PackedWriter(file).finish(basis.arrays)
         return basis, name
 
-    def _patches(self, survey: _Survey, count: int) -> list[Pixels]:
-        """Read patches centred on the mask, from the two finest levels, where most windows are."""
-        slide, mask = self._open(survey.order), Mask.from_bytes(survey.packed_mask)
-        random = np.random.default_rng(int(survey.order.fingerprint[:8], 16))
-        if len(survey.leukocytes):
-            # Large cells are likelier, since platelets and specks are not what is searched for.
-            areas = survey.leukocytes[:, 2] ** 2
-            windows = random.choice(survey.leukocytes, count, p=areas / areas.sum())
-            return [surrounded(read_leukocyte(slide, window)) for window in windows]
-        cells = random.choice(np.flatnonzero(mask.cells), count)
-        centres = (np.column_stack(np.unravel_index(cells, mask.cells.shape)) + 0.5) * mask.step
-        scales = random.choice(survey.scales[:2] + survey.scales[:1], count).tolist()
-        side = nuisance.PATCH
-        return [
-            read_mirrored(slide, s, int(x / s) - side // 2, int(y / s) - side // 2, side, side)
-            for (y, x), s in zip(centres, scales, strict=True)
-        ]
+    def _patches(self, each: _Surveyed, count: int) -> list[Pixels]:
+        random = np.random.default_rng(int(each.order.fingerprint[:8], 16))
+        return self._profile.patches(self._open(each.order), each.survey, count, random)
 
-    def _sample(self, job: tuple[int, Pixels]) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    def _sample(self, job: tuple[int, Pixels]) -> tuple[FeatureMaps, FeatureMaps]:
         seed, patch = job
-        maps = self._encoder.encode(patch, self._recipe.names)
-        return maps, nuisance.disturbances(self._encoder, self._recipe, patch, maps, seed)
+        maps, restain = (
+            self._encoder.encode(patch, self._recipe.names),
+            self._profile.tuning.restain,
+        )
+        return maps, nuisance.disturbances(self._encoder, patch, maps, seed, restain=restain)
 
-    def _encode(self, survey: _Survey, basis: Basis | None, basis_name: str | None) -> SlideRecord:
-        order, name = survey.order, new_name("maps")
-        slide = self._open(order)
+    def _encode(self, each: _Surveyed, basis: Basis | None, basis_name: str | None) -> SlideRecord:
+        order, name = each.order, new_name("maps")
+        slide, spread = self._open(order), partial(self._spread, order)
         slide.probe_tiles()
         with self._files.writing(name) as file:
-            write = self._write_leukocytes if self._profile == "blood" else self._write_maps
-            cells = write(file, survey, slide, basis)
+            points = self._profile.write(file, slide, each.survey, self._encoder, basis, spread)
         windows = sum(len(rung.corners) for rung in rungs(read_maps(self._files.path(name))))
         return SlideRecord(
             **{field: value for field, value in order._asdict().items() if field != "named"},
@@ -160,59 +138,20 @@ class Encoding:
             width=slide.width,
             height=slide.height,
             bounds=slide.bounds,
-            mpp=survey.mpp,
-            scales=survey.scales,
+            mpp=each.mpp,
+            scales=each.survey.scales,
             maps=name,
             basis=basis_name if windows else None,
-            cells=cells,
+            points=points,
             windows=windows,
             damaged_tiles=slide.damaged_tiles,
             reader_version=READER_VERSION,
         )
 
-    def _write_maps(
-        self, file: IO[bytes], survey: _Survey, slide: Slide, basis: Basis | None
-    ) -> int:
-        def cells_of(block: Block) -> NDArray[np.uint8]:
-            assert basis
-            pixels = block.read(slide)
-            maps = self._encoder.encode(pixels, self._recipe.names, framed=True)
-            return basis.pack(maps, pixels)[MARGIN:-MARGIN, MARGIN:-MARGIN]
-
-        mask = Mask.from_bytes(survey.packed_mask)
-        writer = MapsWriter(file, slide.width, slide.height, survey.scales)
-        blocks = list(blocks_of(slide, mask, survey.scales)) if basis else []
-        for block, cells in zip(blocks, self._reported(survey, cells_of, blocks), strict=True):
-            writer.add(block.level, block.column, block.row, cells, block.wanted)
-        writer.finish(mask)
-        return writer.cells
-
-    def _write_leukocytes(
-        self, file: IO[bytes], survey: _Survey, slide: Slide, basis: Basis | None
-    ) -> int:
-        def rings(window: Doubles) -> Floats:
-            assert basis
-            pixels, cells = read_leukocyte(slide, window), TYPICAL_CELLS["blood"]
-            return basis.reduce(
-                rings_of(parts_of_image(self._encoder, self._recipe, pixels, cells))
-            )
-
-        boxes = boxes_of(survey.leukocytes, slide.width, slide.height)
-        encoded = self._reported(survey, rings, list(survey.leukocytes))
-        write_leukocytes(file, Mask.from_bytes(survey.packed_mask), survey.scales, boxes, encoded)
-        return len(boxes)
-
-    def _reported(
-        self, survey: _Survey, function: Callable[[T], R], work: Sequence[T]
-    ) -> Iterator[R]:
+    def _spread(self, order: Order, function: Callable[[T], R], work: Sequence[T]) -> Iterator[R]:
         """Work through the pieces of one slide side by side, and tell how far that has come."""
         threads = max(1, self._threads // len(self._batch.sources))
         for done, result in enumerate(in_order(function, work, threads), start=1):
             yield result
-            self._done[survey.order.path] = done / len(work)
-            self._progress(sum(self._done.values()) / len(self._done), survey.order.id)
-
-
-def encode_batch(batch: Batch, files: IndexFiles, progress: Progress, threads: int) -> Encoded:
-    """Write the maps and the basis of a batch. A slide that cannot be read fails alone."""
-    return Encoding(batch, files, progress, threads).run()
+            self._done[order.path] = done / len(work)
+            self._report(order)

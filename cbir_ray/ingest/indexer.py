@@ -1,7 +1,5 @@
 """Indexing from end to end. Each finished batch is published, so a stopped run goes on."""
 
-import hashlib
-import json
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,19 +7,19 @@ from pathlib import Path
 
 from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.batch import Progress, failure
-from cbir_ray.catalog.records import SlideRecord, graph_name
-from cbir_ray.encoders.choices import choose
-from cbir_ray.encoders.recipe import COLOUR_TEXTURE, DEFAULT
-from cbir_ray.errors import DamagedError, ForbiddenError, InvalidError
+from cbir_ray.catalog.records import SlideRecord, Snapshot
+from cbir_ray.encoders.registry import BY_NAME
+from cbir_ray.encoders.spec import EncoderSpec
+from cbir_ray.errors import DamagedError, ForbiddenError
 from cbir_ray.index import locks
 from cbir_ray.ingest.coding import code_slides
+from cbir_ray.ingest.library_encoder import check_same, settle_encoder
 from cbir_ray.ingest.plan import Plan, batches, digest, free_id, make_plan
 from cbir_ray.models.slides import Failure, Indexing, IndexReport, in_full
 from cbir_ray.slides import find_sources
 from cbir_ray.slides.buckets import Buckets
 
 _SECONDS_BETWEEN_CODING = 60
-_CHECKSUMS = "checksum"
 
 
 def index(
@@ -31,10 +29,10 @@ def index(
     roots: Sequence[str | Path] | None = None,
 ) -> IndexReport:
     """Add slides, or bring them up to date. Given `roots`, nothing outside them is read."""
-    by_name = (None, DEFAULT, COLOUR_TEXTURE, archive.catalog.snapshot().encoder)
+    by_name = (None, *BY_NAME, archive.catalog.snapshot().encoder)
     if roots is not None and request.encoder not in by_name:
         raise ForbiddenError(
-            f"A request can only choose the encoder {DEFAULT} or {COLOUR_TEXTURE}. "
+            f"A request can only choose the encoder {' or '.join(BY_NAME)}. "
             "Give any other to `cbir-ray index` on the server's own machine."
         )
     buckets = Buckets(archive.files.folder.parent, roots, lambda name: progress(0, name))
@@ -48,12 +46,14 @@ def carry_out(archive: Archive, plan: Plan, wanted: str | None, progress: Progre
     done: list[SlideRecord] = []
     failures = list(plan.failures)
     with locks.writing(archive.files, archive.catalog):
-        encoder = _settle_encoder(archive, wanted) if plan.orders or wanted else ""
+        spec = settle_encoder(archive, wanted) if plan.orders or wanted else None
+        work = batches(plan.orders, spec) if spec else []
         _update(archive, plan.kept)
         coded = time.monotonic()
-        for encoded in archive.workers.encode(batches(plan.orders, encoder), progress):
+        for encoded in archive.workers.encode(work, progress):
+            assert spec
             blank = [s for s in encoded.slides if s.damaged_tiles and not s.windows]
-            done += _publish(archive, [s for s in encoded.slides if s not in blank], encoder)
+            done += _publish(archive, [s for s in encoded.slides if s not in blank], spec)
             failures += [*encoded.failures, *map(_undecodable, blank)]
             if time.monotonic() - coded > _SECONDS_BETWEEN_CODING:
                 # Damaged maps may be among those still to be encoded. The last try will tell.
@@ -78,41 +78,6 @@ def _undecodable(slide: SlideRecord) -> Failure:
     return failure(slide.path, DamagedError(f"{Path(slide.path).name} is damaged: {cause}."))
 
 
-def _settle_encoder(archive: Archive, wanted: str | None) -> str:
-    present = archive.catalog.snapshot().encoder
-    if present and wanted in (None, present):
-        return present
-    return store_encoder(archive, wanted or DEFAULT)
-
-
-def store_encoder(archive: Archive, wanted: str) -> str:
-    """Name an encoder. Its network is copied into the library, so that no node downloads it."""
-    name, graph = choose(wanted)
-    _check_same(archive.catalog.snapshot().encoder, name)
-    if graph and (stored := graph_name(name)):
-        with archive.files.writing(stored) as file:
-            file.write(graph)
-        archive.catalog.put_document(_CHECKSUMS, stored, json.dumps(_checksum(graph)))
-    return name
-
-
-def graph_is_sound(archive: Archive, name: str) -> bool:
-    path, stored = archive.files.path(name), archive.catalog.documents(_CHECKSUMS).get(name)
-    return path.exists() and stored == json.dumps(_checksum(path.read_bytes()))
-
-
-def _checksum(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
-def _check_same(present: str | None, encoder: str) -> None:
-    if present not in (None, encoder):
-        raise InvalidError(
-            f"This library is indexed with {present}, and cannot also hold {encoder}: "
-            "index into a new library."
-        )
-
-
 def _update(archive: Archive, kept: Sequence[SlideRecord]) -> None:
     """Record new paths, ids, cases and tags of slides that need no encoding."""
     with locks.publishing(archive.files):
@@ -128,32 +93,42 @@ def _update(archive: Archive, kept: Sequence[SlideRecord]) -> None:
             archive.catalog.publish(changed)
 
 
-def _publish(archive: Archive, slides: Sequence[SlideRecord], encoder: str) -> list[SlideRecord]:
-    """Give slides their keys, and enter them. Another writer may have got there first."""
+def _publish(
+    archive: Archive, slides: Sequence[SlideRecord], spec: EncoderSpec
+) -> list[SlideRecord]:
+    """Give slides their ids and keys, and enter them. Another writer may have got there first."""
     with locks.publishing(archive.files):
         snapshot = archive.catalog.snapshot()
-        _check_same(snapshot.encoder, encoder)
+        check_same(snapshot.spec, spec)
         by_path = {slide.path: slide for slide in snapshot.slides.values()}
-        ids, keys, entered = set(snapshot.slides), set(snapshot.by_key), []
+        ids, entered = set(snapshot.slides), []
         for slide in slides:
-            old = by_path.get(slide.path) or snapshot.slides.get(slide.id)
-            if old and old.path != slide.path and old.fingerprint != slide.fingerprint:
-                old = None
-            name = slide.id
-            if not (old and old.id == name):
-                name = free_id(name, Path(slide.path), ids)
-            key = digest(name, slide.fingerprint)
-            if old and old.fingerprint == slide.fingerprint:
-                key = old.key
-            elif key in keys:
-                key = digest(key, slide.path)
+            old = by_path.get(slide.path) or _moved_from(snapshot, slide)
+            name = (
+                slide.id if old and old.id == slide.id else free_id(slide.id, Path(slide.path), ids)
+            )
+            key = _key_for(snapshot, slide, name, old)
             if old and old.id != name and old.key != key:
                 archive.catalog.remove_slide(old)
             ids.add(name)
             entered.append(slide.model_copy(update={"id": name, "key": key}))
         if entered:
-            archive.catalog.publish(entered, encoder)
+            archive.catalog.publish(entered, spec)
         return entered
+
+
+def _moved_from(snapshot: Snapshot, slide: SlideRecord) -> SlideRecord | None:
+    """The record with this slide's id and content, at another path."""
+    old = snapshot.slides.get(slide.id)
+    return old if old and old.fingerprint == slide.fingerprint else None
+
+
+def _key_for(snapshot: Snapshot, slide: SlideRecord, name: str, old: SlideRecord | None) -> str:
+    """The same content keeps its key, and so its labels."""
+    if old and old.fingerprint == slide.fingerprint:
+        return old.key
+    key = digest(name, slide.fingerprint)
+    return digest(key, slide.path) if key in snapshot.by_key else key
 
 
 def _code(archive: Archive) -> None:

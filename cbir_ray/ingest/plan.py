@@ -9,8 +9,10 @@ from pathlib import Path
 
 from cbir_ray.backend.batch import Batch, Order, failure
 from cbir_ray.catalog.records import SlideRecord, Snapshot, allows_cloud
+from cbir_ray.encoders.spec import EncoderSpec
 from cbir_ray.errors import CbirError, InvalidError
 from cbir_ray.models.slides import Failure, Indexing
+from cbir_ray.profiles import DEFAULT_PROFILE
 from cbir_ray.slides import Source, fingerprint, open_slide, stamp
 from cbir_ray.slides.identity import WHOLE_UP_TO
 from cbir_ray.slides.reader import READER_VERSION
@@ -77,7 +79,7 @@ def _was_misread(old: SlideRecord, path: Path) -> bool:
         return True
 
 
-def batches(orders: Iterable[Order], encoder: str) -> list[Batch]:
+def batches(orders: Iterable[Order], spec: EncoderSpec) -> list[Batch]:
     """Give each slide a batch of its own, but let small images share one."""
     groups: list[list[Order]] = []
     filling: dict[tuple[str, bool], list[Order]] = {}
@@ -91,7 +93,7 @@ def batches(orders: Iterable[Order], encoder: str) -> list[Batch]:
         else:
             filling[kind] = [order]
             groups.append(filling[kind])
-    return [Batch(group, encoder) for group in groups]
+    return [Batch(group, spec) for group in groups]
 
 
 def free_id(wanted: str, path: Path, taken: Container[str]) -> str:
@@ -128,7 +130,7 @@ class _Known:
             stamp=now,
             case=source.case if source.listed or not old else old.case,
             tags=source.tags if source.listed or not old else old.tags,
-            profile=request.profile or (old.profile if old else "tissue"),
+            profile=request.profile or (old.profile if old else DEFAULT_PROFILE),
             given_mpp=source.mpp or request.mpp or (old.given_mpp if old else None),
             given_smallest=request.smallest or (old.given_smallest if old else None),
         )

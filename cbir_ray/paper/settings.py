@@ -3,10 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from cbir_ray.models.base import Profile
-
-RINGS: dict[Profile, int] = {"blood": 3, "tissue": 10}
-"""The numbers of rings at which the paper reports finding all of its targets."""
+from cbir_ray.index.tuning import Tuning
 
 OVERLAP = 0.75
 
@@ -16,7 +13,7 @@ class Settings:
     """The options of one scan, which are the same for all of its blocks."""
 
     method: Literal["hah", "gabor", "cooc"] = "hah"
-    rings: int = RINGS["tissue"]
+    rings: int = Tuning.paper_rings
     overlap: float = OVERLAP
     scales: tuple[float, ...] = (1,)
     hits: int = 100

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cbir_ray.arrays import Doubles, Floats
-from cbir_ray.encoders.recipe import SHAPE
+from cbir_ray.encoders.geometry import SHAPE
 from cbir_ray.index.space import Space, unit_views, weighted
 from cbir_ray.models.base import Profile
+from cbir_ray.profiles import profile_named
 
 NEIGHBOURS = 24
 """How many places the first search brings back. Twice as many gave no better pages."""
@@ -20,7 +21,7 @@ _SHARED, _SHARED_DOUBT = 5.6, 0.3
 """Where textures end and objects begin, by the query's own rings and by its neighbours'. Patches
 of colon give about 0.11 and 4.5, and glomeruli 0.17 and 7."""
 
-_TEXTURE_LOOK, _BLOOD_LOOK = 0.7, 0.35
+_TEXTURE_LOOK = 0.7
 
 _EXPANSION, _STEPS = 4.0, 2
 """The neighbours outweigh the query by this much, and are weighed again for the result."""
@@ -29,7 +30,6 @@ _TRUSTED, _TOLERANCE = 3, 0.05
 """The best few count in full. Past them the weight falls fast, or a rare object would drown."""
 
 _COPY_POWER = 6
-_BLOOD_STRICTNESS, _STRICTNESS = 0.4, 1.0
 _LEAST_DEVIATION = 0.05
 
 
@@ -62,7 +62,7 @@ class Aim(NamedTuple):
 
 def strictness(profile: Profile, aim: Aim) -> float:
     """Objects such as glomeruli vary in size. Leukocytes of one kind, and textures, hardly do."""
-    return _BLOOD_STRICTNESS if profile == "blood" else _STRICTNESS * aim.look + 0.02
+    return profile_named(profile).tuning.size_strictness or aim.look + 0.02
 
 
 def first_aim(profile: Profile, examples: Floats, concentric: float) -> Aim:
@@ -104,6 +104,6 @@ def _is_concentric(concentric: float) -> float:
 
 
 def _look(profile: Profile, evidence: float) -> float:
-    if profile == "blood":
-        return _BLOOD_LOOK
+    if fixed := profile_named(profile).tuning.fixed_appearance:
+        return fixed
     return float(_TEXTURE_LOOK / (1 + np.exp(np.clip(2.5 * evidence, -20, 20))))

@@ -7,9 +7,11 @@ import numpy as np
 
 from cbir_ray.arrays import Boxes, Doubles, Floats, Ints
 from cbir_ray.catalog.records import SlideRecord
-from cbir_ray.encoders.recipe import CELL, Recipe
+from cbir_ray.encoders.geometry import STRIDE
+from cbir_ray.encoders.spec import Recipe
 from cbir_ray.index.pooling import BLENDED
 from cbir_ray.index.reader import IndexReader
+from cbir_ray.profiles import profile_named
 from cbir_ray.search.probe import Probe
 
 _Measure = Callable[[Ints, Doubles, Ints], tuple[Floats, Floats]]
@@ -33,14 +35,10 @@ def refine(
 ) -> tuple[Boxes, Floats, Floats]:
     """Settle each window on a box, and return those with their vectors and plain points."""
     on, measure = [records[slide] for slide in slides], partial(index.measure, recipe, records)
-    if probe.profile == "blood":
-        # A leukocyte's window is where it belongs already, and only gets its exact box.
-        boxes = np.empty((len(slides), 4), np.int64)
-        for slide in np.unique(slides).tolist():
-            found, own = index.leukocytes(records[slide]), slides == slide
-            boxes[own] = found.boxes[found.best_fits(windows[own])]
-    else:
-        boxes = _moved(measure, probe, on, slides, levels, windows)
+    present, numbers = np.unique(slides, return_inverse=True)
+    stored = [index.maps(records[slide].maps) for slide in present]
+    climb = partial(_moved, measure, probe, on, slides, levels, windows)
+    boxes = profile_named(probe.profile).refine(stored, numbers, windows, climb)
     final = np.full(len(slides), BLENDED) if probe.blended else levels
     return boxes, *measure(slides, boxes.astype(np.float64), final, with_plain=True)
 
@@ -54,7 +52,9 @@ def _moved(
     windows: Doubles,
 ) -> Boxes:
     """Give square windows the query's own shape, and move each to where it scores best."""
-    pitch = np.array([slide.scales[level] * CELL for slide, level in zip(on, levels, strict=True)])
+    pitch = np.array(
+        [slide.scales[level] * STRIDE for slide, level in zip(on, levels, strict=True)]
+    )
     extent = np.array([(slide.width, slide.height) for slide in on], np.float64)[:, None]
     stretch = np.sqrt(probe.size.width / probe.size.height)
     shape = np.array([stretch, 1 / stretch])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cbir_ray.arrays import Bools, Boxes, Doubles, Floats, Ints
-from cbir_ray.encoders.recipe import CHANNELS, DIMENSIONS
+from cbir_ray.encoders.geometry import CHANNELS, DIMENSIONS
 from cbir_ray.models.base import Profile
 from cbir_ray.models.hits import Missing
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from cbir_ray.backend.scope import Scope
 from cbir_ray.backend.shard import Shard
-from cbir_ray.encoders.recipe import DIMENSIONS
+from cbir_ray.encoders.geometry import DIMENSIONS
 from cbir_ray.errors import DamagedError
 from cbir_ray.models.hits import Missing
 from cbir_ray.search import coarse, fine

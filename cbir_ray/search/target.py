@@ -10,13 +10,14 @@ from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.residency import UNKNOWN, Origin
 from cbir_ray.backend.scope import Scope
 from cbir_ray.catalog.records import Snapshot
-from cbir_ray.encoders.encoder import load_encoder
-from cbir_ray.encoders.recipe import SMALLEST, recipe
+from cbir_ray.encoders.encoder import Encoder
+from cbir_ray.encoders.geometry import SMALLEST
 from cbir_ray.errors import InvalidError
 from cbir_ray.index.description import Description
 from cbir_ray.models.base import Profile
+from cbir_ray.profiles import profile_named
 from cbir_ray.search.candidates import codebook_of, find_candidates
-from cbir_ray.search.describe import describe_image, framed_leukocyte
+from cbir_ray.search.describe import describe_image
 from cbir_ray.search.examples import check_size
 from cbir_ray.search.expand import NEIGHBOURS, Aim, first_aim, settled_aim, strictness
 from cbir_ray.search.probe import Candidates, Probe, Size
@@ -88,17 +89,18 @@ def readings_of(
         check_size(
             np.sqrt(pixels.size / 3), least if mpp else min(least, SMALLEST / 2), "this library"
         )
-    encoder = load_encoder(archive.files.path(snapshot.graph) if snapshot.graph else None)
+    assert snapshot.spec
+    encoder = Encoder(snapshot.spec, archive.files.read)
     leeway = _LEEWAY if regions or images[0][1] else _LEEWAY_WITHOUT_SCALE
     readings = []
     for profile in profiles:
-        how, name = recipe(snapshot.encoder or "", profile), snapshot.spaces.get(profile)
+        name = snapshot.spaces.get(profile)
         space = codebook_of(archive, name).space if name else None
         ways = [(images, zoom) for zoom in (_ZOOMS if len(images) + len(regions) == 1 else (1,))]
-        if profile == "blood":
-            ways = [([(framed_leukocyte(pixels), mpp) for pixels, mpp in images], 1), (images, 1)]
+        if (kind := profile_named(profile)).tuning.context == 1:
+            ways = [([(kind.framings(pixels)[0], mpp) for pixels, mpp in images], 1), (images, 1)]
         for shown, zoom in ways:
-            told = [describe_image(encoder, how, profile, space, *image, zoom) for image in shown]
+            told = [describe_image(encoder, profile, space, *image, zoom) for image in shown]
             readings.append(Reading(regions + told, leeway))
     return readings
 

@@ -12,9 +12,10 @@ from typing import Protocol
 import numpy as np
 
 from cbir_ray.arrays import Bools, Doubles, Floats
-from cbir_ray.encoders.recipe import DIMENSIONS, LOOK, SHAPE
+from cbir_ray.encoders.geometry import APPEARANCE, DIMENSIONS, SHAPE
 from cbir_ray.index.space import unit
 from cbir_ray.models.base import Profile
+from cbir_ray.profiles import profile_named
 from cbir_ray.search.expand import Aim
 from cbir_ray.sessions import adaboost
 
@@ -104,10 +105,9 @@ class Boosted:
         """
         right, wrong = self.held_out[self.relevant], self.held_out[~self.relevant]
         typical = max(float(np.median(right)), 0.5) if len(right) else 1
-        if profile == "blood":
-            return 0.5 * typical
-        mistaken = min(float(np.median(wrong)), 0.65) if len(wrong) else 0
-        return max(0.42 * typical, mistaken)
+        tuning = profile_named(profile).tuning
+        mistaken = min(float(np.median(wrong)), tuning.mistake_cap) if len(wrong) else 0
+        return max(tuning.match_share * typical, mistaken)
 
     def scores(self, vectors: Floats) -> Doubles:
         return np.asarray(np.einsum("lva,la->v", _kernels(vectors, self.anchors), self.pulls), "f8")
@@ -141,12 +141,15 @@ def learn(aim: Aim, vectors: Floats, relevant: Bools, ordinary: Floats) -> Boost
     # The probe is the slope of the score, averaged over the places that are known to be right.
     slopes = (kernels[:, truth > 0].mean(axis=1) * pulls) @ anchors
     probe = np.empty(DIMENSIONS, np.float32)
-    probe[SHAPE], probe[LOOK] = (1 - _LOOKS) @ slopes[:, SHAPE], _LOOKS @ slopes[:, LOOK]
+    probe[SHAPE], probe[APPEARANCE] = (
+        (1 - _LOOKS) @ slopes[:, SHAPE],
+        _LOOKS @ slopes[:, APPEARANCE],
+    )
     return Boosted(unit(probe), anchors, pulls, held_out @ shares, relevant)
 
 
 def _kernels(vectors: Floats, anchors: Floats) -> Floats:
     """Each learner's similarity between each vector and each anchor."""
-    shape, look = (vectors[:, view] @ anchors[:, view].T for view in (SHAPE, LOOK))
+    shape, look = (vectors[:, view] @ anchors[:, view].T for view in (SHAPE, APPEARANCE))
     likeness = shape + _LOOKS[:, None, None] * (look - shape)
     return np.asarray(np.exp(np.float32(_SHARPNESS) * (likeness - 1)))

@@ -12,8 +12,8 @@ from cbir_ray.catalog.records import LabelRecord, Place, SessionRecord, SlideRec
 from cbir_ray.errors import InvalidError
 from cbir_ray.models.base import Profile
 from cbir_ray.models.hits import Missing
-from cbir_ray.paper.settings import RINGS
 from cbir_ray.paper.tasks import Watcher, run_scan
+from cbir_ray.profiles import DEFAULT_PROFILE, profile_named
 from cbir_ray.search.examples import example_places, nothing_left
 from cbir_ray.search.rank import is_taken
 from cbir_ray.sessions.dense import DenseSearch, check_examples
@@ -55,7 +55,8 @@ class ScanSearch:
         watch: Watcher | None = None,
     ) -> Ranking:
         slides = [slide for slide in snapshot.slides.values() if scope.allows(slide.key)]
-        rings = self._session.query.rings or RINGS[self._profile(snapshot, slides)]
+        tuning = profile_named(self._profile(snapshot, slides)).tuning
+        rings = self._session.query.rings or tuning.paper_rings
         missing: list[Missing] = []
         free = sum(not is_taken(ranked.place, scope) for ranked in self._places)
         short = free < top and len(self._places) >= self._asked
@@ -134,7 +135,8 @@ class ScanSearch:
         """The examples' slides decide, or for an image those that are searched."""
         keys = [place.key for place in example_places(self._session)]
         deciding = [snapshot.by_key[key] for key in keys if key in snapshot.by_key] or slides
-        return "blood" if all(slide.profile == "blood" for slide in deciding) else "tissue"
+        profiles = {slide.profile for slide in deciding}
+        return profiles.pop() if len(profiles) == 1 else DEFAULT_PROFILE
 
 
 def _digest(slides: Sequence[SlideRecord]) -> str:

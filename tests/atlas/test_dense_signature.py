@@ -1,30 +1,24 @@
 import numpy as np
 import pytest
 
-from cbir_ray.atlas.dense_signature import dense_signature, leading_values, restained
-from cbir_ray.encoders.choices import COLOUR_TEXTURE, DEFAULT, choose
-from cbir_ray.encoders.encoder import Encoder
-from cbir_ray.errors import UnavailableError
+from cbir_ray.atlas.dense_signature import dense_signature, restained
+from cbir_ray.encoders.registry import DEFAULT, choose
 from tests.slides.files import tissue
 
 
-def test_the_leading_values_are_the_networks_middle_stage(tmp_path):
-    try:
-        (tmp_path / "graph").write_bytes(choose(DEFAULT).graph)
-    except UnavailableError:
-        pytest.skip("the default model is not cached and cannot be downloaded")
-    encoder, patch = Encoder(tmp_path / "graph"), tissue(128, 128)
+def test_the_leading_values_are_the_networks_middle_stage():
+    encoder, patch = choose(DEFAULT).encoder(), tissue(128, 128)
     maps = encoder.encode(patch, ["structure", "gist"])
-    assert leading_values(DEFAULT) == maps["structure"].shape[2]
-    values = dense_signature(patch, encoder, DEFAULT)
-    assert len(values) == leading_values(DEFAULT) + maps["gist"].shape[2]
+    assert encoder.spec.novelty_values == maps["structure"].shape[2]
+    values = dense_signature(patch, encoder)
+    assert len(values) == encoder.spec.novelty_values + maps["gist"].shape[2]
 
 
 @pytest.mark.parametrize("level", [0, 255])
 def test_a_blank_patch_has_a_finite_signature_restained_or_not(level):
     patch = np.full((128, 128, 3), level, np.uint8)
     for pixels in (patch, restained(patch, 0)):
-        assert np.isfinite(dense_signature(pixels, Encoder(None), COLOUR_TEXTURE)).all()
+        assert np.isfinite(dense_signature(pixels, choose("colour-texture").encoder())).all()
 
 
 def test_restaining_changes_colours_and_keeps_the_tissue():

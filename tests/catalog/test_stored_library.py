@@ -3,9 +3,13 @@ import shutil
 
 import pytest
 
-from cbir_ray import Library
+from cbir_ray import Library, Region
+from cbir_ray.catalog import migration
 from cbir_ray.catalog.catalog import FORMAT
+from cbir_ray.catalog.records import Place
+from cbir_ray.catalog.tokens import digest, list_tokens
 from tests.catalog.stored_library import FOLDER
+from tests.drawn import overlap
 from tests.ingest.archive import REGION, checked, found_on, index, write_images
 
 
@@ -28,3 +32,57 @@ def test_a_stored_library_opens_searches_and_grows(tmp_path, version):
         index(library, write_images(tmp_path / "slides", "c"))
         assert found_on(library) == {"a", "b", "c"}
         assert dict(checked(library)) == {"damaged": [], "rebuilt": [], "failures": []}
+
+
+def unpacked(name, folder):
+    shutil.unpack_archive(FOLDER / f"{name}.zip", folder)
+    return folder / "library"
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_stored_library_of_the_default_encoder_opens_whole_without_its_slides(tmp_path, version):
+    with Library(unpacked(f"format{version}-default", tmp_path)) as library:
+        facts = json.loads((tmp_path / "facts.json").read_text())
+        assert [(slide.profile, slide.state) for slide in library.slides()] == [
+            ("tissue", "ready"),
+            ("blood", "ready"),
+        ]
+        for slide in library.slides():
+            then = facts[slide.id]
+            best = library.query(slide.id, then["region"], top=3).hits[0]
+            assert any(overlap(best.region, Place.from_id(hit).region) for hit in then["hits"])
+            assert [one.hit for one in library.session(slide.profile).labels] == then["hits"][:1]
+            assert library.feedback(slide.profile).complete
+        (grid,) = library.grids()
+        assert {share.label: share.points for share in grid.fractions} == {
+            "cortex": 2,
+            "medulla": 2,
+        }
+        (token,) = list_tokens(library.backend.archive.catalog)
+        assert (token.name, token.role, token.digest) == ("ada", "admin", digest(facts["token"]))
+
+        # With its slides and networks back, pixels encoded today agree with what was stored then.
+        encoder = library.status().encoder
+        assert library.index(tmp_path / "slides").unchanged == ["kidney", "smear"]
+        assert not checked(library).failures
+        assert library.status().encoder == encoder
+        assert library.classify("kidney")[0].fractions == facts["fractions"]
+        for slide in ("kidney", "smear"):
+            region = Region.of(*facts[slide]["region"])
+            found = library.query(image=library.crop(slide, region).data).hits[0]
+            assert found.slide == slide
+            assert overlap(found.region, region)
+
+
+def test_a_migration_that_is_cut_short_changes_nothing(tmp_path, monkeypatch):
+    def cut_short(db):
+        step(db)
+        raise KeyboardInterrupt
+
+    folder, step = unpacked("format1", tmp_path), migration.STEPS[1]
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setitem(migration.STEPS, 1, cut_short)
+        Library(folder)
+    with Library(folder) as library:
+        assert library.status().encoder == "colour-texture"
+        assert found_on(library) == {"a", "b"}

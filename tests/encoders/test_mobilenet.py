@@ -2,7 +2,8 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from cbir_ray.encoders.choices import DEFAULT, choose
+from cbir_ray.encoders.families import MOBILENET
+from cbir_ray.encoders.registry import choose
 
 # From timm 1.0.32: the first six channels of the cell in row 1, column 2, and the mean magnitude.
 TIMM = {
@@ -15,7 +16,7 @@ TIMM = {
 def test_the_assembled_graph_gives_the_values_that_timm_gives():
     y, x = np.mgrid[:64, :96]
     image = np.stack([np.sin(x / 5 + y / 7), np.cos(x / 3) * np.sin(y / 4), np.sin(x * y / 200)])
-    session = onnxruntime.InferenceSession(choose(DEFAULT).graph)
+    session = onnxruntime.InferenceSession(choose(MOBILENET).graphs[0])
     outputs = session.run(list(TIMM), {"image": image[None].astype(np.float32)})
     for (cells,), (values, magnitude) in zip(outputs, TIMM.values(), strict=True):
         np.testing.assert_allclose(cells[1, 2, :6], values, atol=1e-3)

@@ -1,10 +1,16 @@
 import numpy as np
 import pytest
 
-from cbir_ray.encoders.recipe import SMALLEST
+from cbir_ray.encoders.families import COLOUR_TEXTURE
+from cbir_ray.encoders.geometry import SMALLEST
 from cbir_ray.index.description import with_context
 from cbir_ray.index.ladder import level_scales, rungs
 from cbir_ray.index.reader import IndexReader
+from cbir_ray.profiles import profile_named
+
+
+def scales(size, mpp, profile, setting):
+    return level_scales(size, mpp, setting, profile_named(profile).tuning, COLOUR_TEXTURE.mpp)
 
 
 @pytest.mark.parametrize(
@@ -20,13 +26,13 @@ from cbir_ray.index.reader import IndexReader
     ],
 )
 def test_the_smallest_window_in_pixels(size, mpp, profile, setting, smallest):
-    assert level_scales(size, size, mpp, profile, setting)[0] * SMALLEST == pytest.approx(
+    assert scales((size, size), mpp, profile, setting)[0] * SMALLEST == pytest.approx(
         smallest, 0.01
     )
 
 
 def test_levels_double_until_a_window_spans_the_slide():
-    assert level_scales(1000, 1000, None, "tissue", None) == [0.5, 1, 2, 4, 8]
+    assert scales((1000, 1000), None, "tissue", None) == [0.5, 1, 2, 4, 8]
 
 
 def test_windows_cover_all_of_the_mask_and_none_is_repeated(kidneys):

@@ -4,10 +4,10 @@ import faiss
 import numpy as np
 import pytest
 
-from cbir_ray.encoders.recipe import DIMENSIONS, recipe
+from cbir_ray.encoders.geometry import DIMENSIONS
 from cbir_ray.index.codes import BITS, PARTS, Codes
-from cbir_ray.index.ladder import rungs
-from cbir_ray.index.lists import InvertedLists, steps_of
+from cbir_ray.index.ladder import rungs, step_number
+from cbir_ray.index.lists import InvertedLists
 from cbir_ray.index.reader import IndexReader
 
 
@@ -36,7 +36,7 @@ def test_a_scan_agrees_with_scoring_every_decoded_window(stored, seed):
     wanted = random.random(lists.present.shape) < 0.5
     plain = []
     for number, codes in enumerate(read() for read in reads):
-        steps = steps_of(codes.rungs).repeat(codes.rungs[:, 2])
+        steps = step_number(*codes.rungs.T[:2]).repeat(codes.rungs[:, 2])
         windows = zip(decoded(codebook, codes) @ probe, steps, codes.corners.tolist(), strict=True)
         plain += [(score, number, step, at) for score, step, at in windows if wanted[number, step]]
     plain = sorted(plain, reverse=True)[:30]
@@ -49,7 +49,7 @@ def test_a_scan_agrees_with_scoring_every_decoded_window(stored, seed):
 
 def test_codes_are_close_to_their_windows_and_the_codebook_holds_no_window(stored, kidneys):
     reader, slides, codebook = stored
-    how = recipe(kidneys.backend.archive.snapshot().encoder, "tissue")
+    how = kidneys.backend.archive.snapshot().recipe("tissue")
     for slide in slides:
         ladder = rungs(reader.maps(slide.maps))
         vectors = np.vstack([reader.rung_vectors(how, slide, rung) for rung in ladder])

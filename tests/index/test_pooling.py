@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cbir_ray.encoders.recipe import CELL, CHANNELS, CONTEXT, RINGS
+from cbir_ray.encoders.geometry import CHANNELS, CONTEXT, RINGS, STRIDE
 from cbir_ray.index.description import rings_of, with_context
 from cbir_ray.index.maps import MapsWriter, read_maps
 from cbir_ray.index.pooling import BLENDED
@@ -22,7 +22,7 @@ def maps(tmp_path_factory):
     """One level of one pixel to a cell, with its last tile not stored."""
     file, keep = io.BytesIO(), np.ones((3, 4), bool)
     keep[-1, -1] = False
-    writer = MapsWriter(file, COLUMNS, ROWS, [1 / CELL])
+    writer = MapsWriter(file, COLUMNS, ROWS, [1 / STRIDE])
     writer.add(0, 0, 0, VALUES[..., :64] | VALUES[..., 64:] << 4, keep)
     writer.finish(Mask(np.ones((1, 1), bool), 32.0))
     path = tmp_path_factory.mktemp("maps") / "maps"

@@ -2,8 +2,6 @@ import shutil
 
 import pytest
 
-from cbir_ray.encoders.choices import DEFAULT
-from cbir_ray.ingest import indexer
 from tests.ingest.archive import REGION, checked, found_on, index, records, stray_files
 
 
@@ -75,17 +73,6 @@ def test_what_cannot_be_rebuilt_can_be_removed(library, folder):
 def test_a_changed_slide_is_encoded_again(library, folder):
     shutil.copy(folder / "a.png", folder / "b.png")
     assert checked(library).rebuilt == ["b"]
-
-
-def test_a_damaged_copy_of_the_network_is_found_and_replaced(empty, monkeypatch):
-    monkeypatch.setattr(indexer, "choose", lambda wanted: (DEFAULT, b"a network"))
-    archive = empty.backend.archive
-    archive.catalog.publish([], indexer.store_encoder(archive, DEFAULT))
-    assert not checked(empty).damaged
-    name = archive.catalog.snapshot().graph
-    archive.files.path(name).write_bytes(b"a netwerk")
-    assert checked(empty).damaged == [name]
-    assert archive.files.path(name).read_bytes() == b"a network"
 
 
 def test_a_damaged_atlas_is_named(library):

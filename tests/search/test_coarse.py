@@ -5,7 +5,7 @@ from cbir_ray.backend.archive import Archive, Gathered
 from cbir_ray.backend.caps import Caps
 from cbir_ray.backend.scope import Scope
 from cbir_ray.backend.shard import Shard
-from cbir_ray.encoders.recipe import DIMENSIONS
+from cbir_ray.encoders.geometry import DIMENSIONS
 from cbir_ray.index.lists import InvertedLists
 from cbir_ray.search import candidates
 from cbir_ray.search.candidates import find_candidates

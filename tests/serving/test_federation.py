@@ -11,6 +11,7 @@ from starlette.responses import JSONResponse
 from cbir_ray import Client, Library
 from cbir_ray.calls.peers import SHARED_SEARCH
 from cbir_ray.catalog.tokens import add_token
+from cbir_ray.encoders.families import COLOUR_TEXTURE
 from cbir_ray.errors import InvalidError, NotFoundError
 from cbir_ray.serving.http.app import create_app
 from cbir_ray.serving.http.problems import read_body
@@ -209,7 +210,7 @@ def test_a_peer_that_wants_a_token_is_named(stack, library, partner):
 
 
 def test_a_peer_with_another_encoder_is_refused_by_name(stack, library, partner):
-    partner.backend.archive.catalog.publish([], "another/network")
+    partner.backend.archive.catalog.publish([], replace(COLOUR_TEXTURE, name="another/network"))
     join(stack, library, partner)
     assert "Its encoder is another/network" in trouble_with(library)
 

@@ -52,7 +52,7 @@ def library(folder):
 @pytest.fixture(scope="module")
 def server(folder, library):
     """It has one shard, until the library grows."""
-    cells = max(slide.cells for slide in library.backend.archive.snapshot().slides.values())
+    cells = max(slide.points for slide in library.backend.archive.snapshot().slides.values())
     (folder / "settings.yaml").write_text(f"shard_cells: {int(4.5 * cells)}")
     (folder / "home").mkdir()
     # Until a thread makes a traced call, strace stops it at every call. Each starts with this one.

@@ -1,6 +1,6 @@
 import numpy as np
 
-from cbir_ray.encoders.recipe import DIMENSIONS, LOOK, SHAPE
+from cbir_ray.encoders.geometry import APPEARANCE, DIMENSIONS, SHAPE
 from cbir_ray.index.space import unit_views
 from cbir_ray.search.expand import Aim
 from cbir_ray.sessions.model import learn
@@ -23,7 +23,7 @@ def trained(view, seed=0):
 
 
 def test_it_learns_whichever_view_tells_right_from_wrong():
-    for view in (SHAPE, LOOK):
+    for view in (SHAPE, APPEARANCE):
         model, right, wrong = trained(view)
         assert np.greater.outer(model.scores(right), model.scores(wrong)).mean() > 0.95
         assert np.greater.outer(right @ model.probe, wrong @ model.probe).mean() > 0.85

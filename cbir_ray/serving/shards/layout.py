@@ -82,7 +82,7 @@ def choose_split(snapshot: Snapshot, settings: Settings, now: Split | None) -> S
         own = [s for s in snapshot.slides.values() if (settings.cloud and s.cloud) == cloud]
         if not own:
             return 0
-        filled = sum(slide.cells for slide in own) / settings.shard_cells
+        filled = sum(slide.points for slide in own) / settings.shard_cells
         steady = min(max(current, math.ceil(filled)), math.ceil(2 * filled))
         return settings.shards or max(1, min(steady, len(own)))
 

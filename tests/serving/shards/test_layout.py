@@ -9,17 +9,17 @@ from cbir_ray.serving.shards.layout import Part, Split, choose_split, cut, jump_
 NAMES = [f"slide {number}" for number in range(2000)]
 
 
-def snapshot(onprem, cloud=0, cells=100):
+def snapshot(onprem, cloud=0, points=100):
     tags = [{}] * onprem + [{"cloud": "yes"}] * cloud
     slides = {
-        name: SlideRecord.model_construct(id=name, tags=tag, cells=cells)
+        name: SlideRecord.model_construct(id=name, tags=tag, points=points)
         for name, tag in zip(NAMES, tags, strict=False)
     }
-    return Snapshot(1, "encoder", slides)
+    return Snapshot(1, None, slides)
 
 
 def settings(**fields):
-    return Settings(library=".", shard_cells=1000, **fields)
+    return Settings(library=".", shard_points=1000, **fields)
 
 
 @pytest.mark.parametrize("shards", [1, 2, 4, 9])

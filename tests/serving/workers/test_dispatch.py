@@ -10,6 +10,7 @@ from cbir_ray.backend.archive import Task
 from cbir_ray.backend.batch import Batch, Encoded, Order
 from cbir_ray.backend.cancellation import Cancelled, until, watched
 from cbir_ray.backend.residency import NO_SLIDE
+from cbir_ray.encoders.families import COLOUR_TEXTURE
 from cbir_ray.errors import InvalidError, UnavailableError
 from cbir_ray.index.files import IndexFiles
 from cbir_ray.serving.serialisation import deserialise
@@ -130,7 +131,7 @@ def test_a_slide_that_kills_its_worker_fails_alone(tmp_path):
     orders = [Order(n, True, f"/{n}", "", "9-0", None, {}, "blood", None, None) for n in names]
     files, pool, shares = IndexFiles(tmp_path), Pool(encode), []
     workers = RayWorkers(pool, Settings(library=tmp_path), files)
-    batch = Batch(orders, "colour-texture")
+    batch = Batch(orders, COLOUR_TEXTURE)
     outcomes = list(workers.encode([batch], lambda share, slide: shares.append(share)))
     assert sorted(name for outcome in outcomes for name in outcome.slides) == ["a", "b", "c", "d"]
     assert [(f.path, f.cause) for o in outcomes for f in o.failures] == [("/bad", "damaged")]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from cbir_ray.arrays import Bools, Doubles, Ints, Pixels
-from cbir_ray.encoders.recipe import CELL, TYPICAL_CELLS
+from cbir_ray.arrays import Bools, Ints, Pixels
+from cbir_ray.encoders.geometry import STRIDE
 from cbir_ray.index.maps import cell_counts
 from cbir_ray.index.pooling import TILE
 from cbir_ray.models.base import Region
@@ -36,7 +36,7 @@ class Block(NamedTuple):
     def read(self, slide: Slide) -> Pixels:
         side = 2 * MARGIN
         cells = (self.column - MARGIN, self.row - MARGIN, self.columns + side, self.rows + side)
-        return read_mirrored(slide, self.scale, *(CELL * count for count in cells))
+        return read_mirrored(slide, self.scale, *(STRIDE * count for count in cells))
 
 
 def blocks_of(slide: Slide, mask: Mask, scales: list[float]) -> Iterator[Block]:
@@ -57,14 +57,6 @@ def blocks_of(slide: Slide, mask: Mask, scales: list[float]) -> Iterator[Block]:
                     yield Block(level, scale, left, top, *size, square[y:, x:][:height, :width])
 
 
-def read_leukocyte(slide: Slide, window: Doubles) -> Pixels:
-    """Read a window, given by its centre and side, at the size at which leukocytes are encoded."""
-    side = round(TYPICAL_CELLS["blood"] * CELL)
-    scale = window[2] / side
-    x, y = (round(centre / scale - side / 2) for centre in window[:2])
-    return read_mirrored(slide, scale, x, y, side, side)
-
-
 def read_mirrored(slide: Slide, scale: float, x: int, y: int, width: int, height: int) -> Pixels:
     """Read encoded pixels of a level. Past the slide's edge, white would look like structure."""
     across, down = (max(1, int(length / scale)) for length in (slide.width, slide.height))
@@ -83,5 +75,5 @@ def _touch(mask: Mask, scale: float, columns: Ints, rows: Ints, side: int, reach
     """Whether each square of a grid lies within `reach` cells of the mask."""
     corners = np.stack(np.meshgrid(columns, rows), axis=-1).reshape(-1, 2) - reach
     cells = np.column_stack((corners, np.full_like(corners, side + 2 * reach)))
-    boxes = np.rint(cells * (CELL * scale)).astype(np.int64)
+    boxes = np.rint(cells * (STRIDE * scale)).astype(np.int64)
     return (mask.coverage(boxes) > 0).reshape(len(rows), len(columns))

@@ -3,16 +3,17 @@ import shutil
 import subprocess
 import sys
 
+import huggingface_hub
 import numpy as np
 import pytest
-from huggingface_hub import hf_hub_download
 from onnx import TensorProto, helper, numpy_helper
+from safetensors.numpy import save_file
 
 from cbir_ray import Library
-from cbir_ray.encoders import choices
-from cbir_ray.encoders.choices import DEFAULT, choose
+from cbir_ray.encoders.registry import DEFAULT, choose, mobilenet_weights, read_weights
 from cbir_ray.errors import CbirError, InvalidError
 from tests.drawn import first, kind_of
+from tests.slides.files import tissue
 
 
 def offline(*arguments, **settings):
@@ -38,9 +39,26 @@ def test_a_library_needs_neither_the_hub_nor_its_cache(kidneys, drawn_slides, tm
 
 
 def test_a_folder_of_the_weights_is_the_default_encoder(tmp_path):
-    weights = hf_hub_download(DEFAULT, "model.safetensors", revision=choices.REVISION)
-    shutil.copy(weights, tmp_path)
-    assert choose(str(tmp_path)) == choose(DEFAULT)
+    shutil.copy(mobilenet_weights(), tmp_path)
+    folder, default = choose(str(tmp_path)), choose(DEFAULT)
+    assert (folder.spec.name, folder.graphs) == (default.spec.name, default.graphs)
+
+
+def test_a_cached_model_is_found_without_asking_the_hub(monkeypatch):
+    cached = mobilenet_weights()
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", None)
+    assert mobilenet_weights() == cached
+
+
+def test_other_weights_get_another_name_and_leave_a_library_alone(kidneys, drawn_slides, tmp_path):
+    weights, _ = read_weights(mobilenet_weights())
+    weights["conv_stem.weight"] = weights["conv_stem.weight"] * 2
+    save_file(weights, tmp_path / "model.safetensors")
+    assert choose(str(tmp_path)).spec.name.startswith("mobilenet:")
+    before = {path: path.read_bytes() for path in kidneys.path.glob("index/graphs/*")}
+    with pytest.raises(InvalidError, match="cannot also hold mobilenet:"):
+        kidneys.index(drawn_slides[0], encoder=str(tmp_path))
+    assert {path: path.read_bytes() for path in kidneys.path.glob("index/graphs/*")} == before
 
 
 def test_a_library_keeps_to_one_encoder(kidneys, drawn_slides):
@@ -57,7 +75,7 @@ def test_an_unknown_encoder_is_named(name, words):
         choose(name)
 
 
-def write_network(path):
+def write_network(path, tile=None):
     """Random filters and a ReLU, averaged at a stride of 8."""
     filters = np.random.default_rng(0).normal(size=(24, 3, 5, 5)).astype(np.float32)
     nodes = [
@@ -66,6 +84,8 @@ def write_network(path):
         helper.make_node("AveragePool", ["b"], ["y"], kernel_shape=[8, 8], strides=[8, 8]),
     ]
     x, y = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in "xy")
+    if tile:
+        x = [helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, 3, tile, tile])]
     graph = helper.make_graph(nodes, "g", x, y, [numpy_helper.from_array(filters, "filters")])
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
     path.write_bytes(model.SerializeToString())
@@ -86,6 +106,14 @@ def test_colour_and_texture_alone_can_search(drawn_slides, tmp_path):
 
 def test_any_onnx_network_can_search(drawn_slides, tmp_path):
     assert finds_glomeruli(tmp_path, drawn_slides, write_network(tmp_path / "mine.onnx"))
+
+
+def test_a_network_of_fixed_size_is_run_tile_by_tile(tmp_path):
+    whole, tiled = (choose(write_network(tmp_path / f"{n}.onnx", n)).encoder() for n in (None, 64))
+    pixels = tissue(160, 96)
+    one, other = (encoder.encode(pixels, ["network"])["network"] for encoder in (whole, tiled))
+    assert one.shape == other.shape == (12, 20, 24)
+    np.testing.assert_allclose(one[1:7, 9:15], other[1:7, 9:15], atol=1e-3)
 
 
 def test_a_file_that_is_no_network_is_refused(drawn_slides, tmp_path):

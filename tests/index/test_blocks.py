@@ -1,6 +1,6 @@
 import numpy as np
 
-from cbir_ray.encoders.recipe import CONTEXT, recipe
+from cbir_ray.encoders.geometry import CONTEXT
 from cbir_ray.index.description import with_context
 from cbir_ray.index.reader import IndexReader
 
@@ -9,7 +9,7 @@ def test_there_is_no_seam_between_blocks(kidneys):
     """Neighbouring cells differ no more across a block's edge than they do inside a block."""
     archive = kidneys.backend.archive
     snapshot, steps = archive.snapshot(), []
-    network = recipe(snapshot.encoder, "tissue").groups[0].channels
+    network = snapshot.recipe("tissue").groups[0].channels
     for slide in snapshot.slides.values():
         maps = IndexReader(archive.files).maps(slide.maps)
         cells = [(x, y, 1, 1) for y in range(4, 40) for x in range(20, 44)]
