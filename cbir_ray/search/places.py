@@ -8,6 +8,8 @@ from cbir_ray.arrays import Bools, Boxes, Ints
 
 _Length = TypeVar("_Length", float, Ints)
 
+_STRIP = 32
+
 
 def centred_within(start: _Length, size: _Length, other: _Length, other_size: _Length) -> Bools:
     """Along one axis, whether the longer of two spans holds the other's centre.
@@ -20,33 +22,43 @@ def centred_within(start: _Length, size: _Length, other: _Length, other_size: _L
 
 def same_place(boxes: Boxes, others: Boxes) -> Bools:
     """Whether two boxes on one slide are at the same place. The arguments broadcast."""
-    near = centred_within(boxes[..., :2], boxes[..., 2:], others[..., :2], others[..., 2:])
-    return np.asarray(near[..., 0] & near[..., 1])
+    across, down = (
+        centred_within(boxes[..., at], boxes[..., at + 2], others[..., at], others[..., at + 2])
+        for at in (0, 1)
+    )
+    return np.asarray(across & down)
 
 
-def same_place_pairs(slides: Ints, boxes: Boxes) -> tuple[Ints, Ints]:
-    """The positions of every two boxes that are at the same place: the earlier, and the later."""
-    one, other = overlapping_pairs(slides, boxes)
-    earlier, later = one[one < other], other[one < other]
-    same = same_place(boxes[earlier], boxes[later])
-    return earlier[same], later[same]
+def last_at_same_place(boxes: Boxes, others: Boxes) -> Ints:
+    """For each box on a slide, the position of the last of `others` at its place, or else -1.
+
+    Boxes are taken in narrow vertical strips, so that memory stays small even when thousands of
+    them lie on top of each other.
+    """
+    last = np.full(len(boxes), -1)
+    by_left = np.argsort(boxes[:, 0])
+    lefts, rights = others[:, 0], others[:, 0] + others[:, 2]
+    for start in range(0, len(boxes), _STRIP):
+        chosen = by_left[start : start + _STRIP]
+        strip = boxes[chosen]
+        near = np.flatnonzero(
+            (rights >= strip[0, 0]) & (lefts <= (strip[:, 0] + strip[:, 2]).max())
+        )
+        same = same_place(strip[:, None], others[near])
+        last[chosen] = np.where(same, near, -1).max(axis=1, initial=-1)
+    return last
 
 
 def at_any(boxes: Boxes, others: Boxes) -> Bools:
     """For each box on a slide, whether it is at the same place as any of the others."""
-    both = np.vstack([boxes, others])
-    earlier, later = same_place_pairs(np.zeros(len(both), np.int64), both)
-    return np.isin(np.arange(len(boxes)), earlier[later >= len(boxes)])
+    return last_at_same_place(boxes, others) >= 0
 
 
 def overlapping_pairs(slides: Ints, boxes: Boxes) -> tuple[Ints, Ints]:
     """Every ordered pair of boxes that overlap, each box with itself included.
 
-    `slides` numbers each box's slide. The cost grows with the pairs that overlap along x, so tens
-    of thousands of boxes are no trouble.
+    `slides` numbers each box's slide, and there has to be at least one box.
     """
-    if not len(boxes):
-        return np.zeros(0, np.int64), np.zeros(0, np.int64)
     x, y, width, height = np.ascontiguousarray(boxes.T)
     # Laying the slides side by side turns this into one sweep along x.
     left = x + slides.astype(np.int64) * (np.ptp(x) + width.max())

@@ -1,12 +1,12 @@
 """Which of a session's labels count: the latest verdict on each place, on slides that remain."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from cbir_ray.catalog.records import LabelRecord, Place, Snapshot
 from cbir_ray.models.hits import Missing
-from cbir_ray.search.places import same_place_pairs
+from cbir_ray.search.places import last_at_same_place
 
 _LOST = (
     "The slide was removed or its content changed. Index the same file again, or take the labels "
@@ -27,12 +27,20 @@ def standing(labels: Sequence[LabelRecord], snapshot: Snapshot) -> list[LabelRec
 
 def overruled(labels: Sequence[LabelRecord]) -> set[Place]:
     """The labelled places that were later given the opposite verdict, under another box."""
-    places = [label.place for label in labels]
-    relevant = np.array([label.relevant for label in labels], np.bool_)
-    slides = np.unique([place.holder for place in places], return_inverse=True)[1]
-    boxes = np.array([place.region.box for place in places], np.int64).reshape(-1, 4)
-    earlier, later = same_place_pairs(slides, boxes)
-    return {places[at] for at in earlier[relevant[earlier] != relevant[later]].tolist()}
+    by_slide: dict[str, list[LabelRecord]] = {}
+    for label in labels:
+        by_slide.setdefault(label.place.holder, []).append(label)
+    return {label.place for on_slide in by_slide.values() for label in _contradicted(on_slide)}
+
+
+def _contradicted(labels: Sequence[LabelRecord]) -> Iterator[LabelRecord]:
+    """Those of one slide's labels that have a later, opposite one at the same place."""
+    right, wrong = (np.flatnonzero([x.relevant == kind for x in labels]) for kind in (True, False))
+    if len(right) and len(wrong):
+        boxes = np.array([label.place.region.box for label in labels], np.int64)
+        for own, opposite in (right, wrong), (wrong, right):
+            last = last_at_same_place(boxes[own], boxes[opposite])
+            yield from (labels[at] for at in own[(last >= 0) & (opposite[last] > own)])
 
 
 def standing_examples(examples: Sequence[Place], labels: Sequence[LabelRecord]) -> list[Place]:
