@@ -52,7 +52,7 @@ def scores(known, tried):
     """Accuracy with every patch, with a decimated fifth, and with random fifths on average."""
 
     def accuracy(references):
-        return (references.judge(tried.signatures).types == tried.types).mean()
+        return (references.predict(tried.signatures).types == tried.types).mean()
 
     members = [np.flatnonzero(known.types == number) for number in np.unique(known.types)]
     fifth = len(members[0]) // 5
@@ -62,9 +62,9 @@ def scores(known, tried):
         random = np.random.default_rng(seed)
         picks = np.concatenate([random.choice(each, fifth, replace=False) for each in members])
         # These keep the metric that all the labels taught, just as the decimated fifth does.
-        parts = known.signatures[picks], known.types[picks], whole.metric, whole.reach
+        parts = known.signatures[picks], known.types[picks], whole.metric, whole.threshold
         chances.append(accuracy(References.fit(*parts)))
-    unlike = (whole.judge(tried.signatures).strangeness > 1).mean()
+    unlike = (whole.predict(tried.signatures).strangeness > 1).mean()
     return accuracy(whole), accuracy(build(known, fifth)[0]), np.mean(chances), unlike
 
 

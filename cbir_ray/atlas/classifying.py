@@ -6,7 +6,7 @@ import numpy as np
 
 from cbir_ray.arrays import Doubles
 from cbir_ray.atlas import stereology
-from cbir_ray.atlas.patches import Cutting, describe, mask_of, object_centres
+from cbir_ray.atlas.patches import PatchSpec, describe, mask_of, object_centres
 from cbir_ray.atlas.store import Atlas, open_atlas
 from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.context import Backend
@@ -35,7 +35,7 @@ def classify(backend: Backend, request: Classifying, atlas: str) -> Classificati
     slides = [snapshot.slide(name) for name in request.slides]
     samples, room = [], MAX_POINTS
     for slide in slides:
-        side = _cutting(opened).side_on(slide)
+        side = _patch_spec(opened).side_on(slide)
         points, step = _sample(archive, snapshot, slide, side, request.step)
         samples.append((slide, points, step))
         if (room := room - len(points)) < 0:
@@ -43,7 +43,7 @@ def classify(backend: Backend, request: Classifying, atlas: str) -> Classificati
                 f"That is more than {MAX_POINTS:,} points: give fewer slides or a longer step."
             )
     found = iter(
-        _judge(archive, snapshot, opened, [(slide, points) for slide, points, _ in samples])
+        _classified(archive, snapshot, opened, [(slide, points) for slide, points, _ in samples])
     )
     return Classification(
         slides=[
@@ -61,40 +61,40 @@ def place(backend: Backend, request: Placing, atlas: str) -> Placed:
         if not each.region.clipped_to(slide.extent):
             raise InvalidError(f"The region {each.region.box} lies outside the slide {slide.id!r}.")
         points.append((slide, np.array([each.region.centre])))
-    return Placed(patches=_judge(backend.archive, snapshot, opened, points))
+    return Placed(patches=_classified(backend.archive, snapshot, opened, points))
 
 
 def _sample(
     archive: Archive, snapshot: Snapshot, slide: SlideRecord, side: int, step: float | None
 ) -> tuple[Doubles, float | None]:
     if (cells := object_centres(archive, snapshot, slide)) is None:
-        return stereology.survey(
+        return stereology.adaptive_grid(
             slide.bounds, side, mask_of(archive, snapshot, slide).coverage, step
         )
     return stereology.nearest_to_grid(cells, np.zeros(2), step) if step else cells, step
 
 
-def _cutting(atlas: Atlas) -> Cutting:
-    return Cutting(atlas.info.signature, atlas.info.patch, atlas.info.mpp)
+def _patch_spec(atlas: Atlas) -> PatchSpec:
+    return PatchSpec(atlas.info.signature, atlas.info.patch, atlas.info.mpp)
 
 
-def _judge(
+def _classified(
     archive: Archive,
     snapshot: Snapshot,
     atlas: Atlas,
     points: Sequence[tuple[SlideRecord, Doubles]],
 ) -> list[ClassifiedPatch]:
-    cutting = _cutting(atlas)
-    patches = [(s, stereology.patches_at(at, cutting.side_on(s), s.bounds)) for s, at in points]
+    patch_spec = _patch_spec(atlas)
+    patches = [(s, stereology.patches_at(at, patch_spec.side_on(s), s.bounds)) for s, at in points]
     places = [(slide.id, Region.of(*box)) for slide, boxes in patches for box in boxes.tolist()]
     if not places:
         return []
-    verdicts = atlas.references.judge(describe(archive, snapshot, cutting, patches))
+    predictions = atlas.references.predict(describe(archive, snapshot, patch_spec, patches))
     known = {
         number: atlas.patch(number).model_dump(exclude={"place"})
-        for number in np.unique(verdicts.neighbours).tolist()
+        for number in np.unique(predictions.neighbours).tolist()
     }
-    rows = zip(places, *(column.tolist() for column in verdicts), strict=True)
+    rows = zip(places, *(column.tolist() for column in predictions), strict=True)
     return [
         ClassifiedPatch(
             slide=slide,
@@ -116,6 +116,7 @@ def _summary(
     slide: SlideRecord, step: float | None, points: list[ClassifiedPatch]
 ) -> ClassifiedSlide:
     shares = stereology.area_fractions(point.label for point in points)
+    # The slide takes its commonest type, unless most of its points are unlike any.
     labels = (share.label for share in shares if share.label != UNLIKE or share.fraction > 0.5)
     return ClassifiedSlide(
         id=slide.id,

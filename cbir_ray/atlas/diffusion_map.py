@@ -1,4 +1,9 @@
-"""The diffusion map: coordinates in which a random walk between similar patches moves slowly."""
+"""The diffusion map of a set of patches.
+
+The kernel exp(−D / ε), with each row divided by its sum, gives the steps of a random walk between
+similar patches. Its leading eigenvectors φ1, φ2, … are the map's coordinates. Patches lie close
+together on the map if the walk passes easily from one to the other.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +15,10 @@ from cbir_ray.arrays import Doubles, Floats
 from cbir_ray.atlas.distances import Distances, Measure
 
 LANDMARKS = 4000
-"""The most patches whose kernel is held whole. More are placed by Nyström extension."""
+"""The most patches whose whole kernel matrix is held in memory.
+
+With more, the map is solved for a sample of them, and the rest are placed by Nyström extension.
+"""
 
 _NYSTROM_SAMPLE = 1500
 _DENSE_SOLVER_BELOW = 200
@@ -20,6 +28,7 @@ _NEGLIGIBLE = 1e-6
 @dataclass(frozen=True, eq=False)
 class DiffusionMap:
     landmarks: Floats
+    """The signatures that the map was solved for."""
     measure: Measure
     epsilon: float
     eigenvalues: Doubles
@@ -60,7 +69,8 @@ def embed(
 def kernel_rows(references: Distances, signatures: Floats, epsilon: float) -> Iterator[Floats]:
     """Yield exp(−D / ε) from each signature to the references, each row divided by its sum."""
     for distances in references.to(signatures):
-        # The shift cancels in the division, and keeps a far patch from giving 0 / 0.
+        # Subtracting the least distance cancels out in the division. Without it, every weight of a
+        # patch that is far from all the references would round to zero.
         weights = np.exp((distances.min(axis=1, keepdims=True) - distances) / epsilon)
         yield weights / weights.sum(axis=1, keepdims=True)
 
@@ -69,12 +79,14 @@ def _fit(signatures: Floats, measure: Measure, dimensions: int) -> DiffusionMap:
     kernel = Distances(signatures, measure).within()
     epsilon = median_distance(kernel)
     np.exp(np.divide(kernel, -epsilon, out=kernel), out=kernel)
-    # The row-normalised kernel has the eigenvalues of this symmetric one, which is far easier.
+    # The row-normalised kernel has the same eigenvalues as this symmetric matrix, and a symmetric
+    # matrix is far easier to solve.
     degrees = kernel.sum(axis=1, dtype=np.float64)
     roots = np.sqrt(degrees).astype(np.float32)
     kernel /= roots
     kernel /= roots[:, None]
-    # Taking φ0 out, not skipping it, stays right where separate clusters give λ1 = 1 too.
+    # The constant eigenvector φ0 carries no information. It is subtracted from the matrix, because
+    # skipping the first result would fail where separate clusters make λ1 equal to 1 as well.
     stationary = roots / np.linalg.norm(roots)
     kernel -= np.outer(stationary, stationary)
     values, vectors = _largest_eigenpairs(kernel, dimensions)
@@ -85,7 +97,10 @@ def _fit(signatures: Floats, measure: Measure, dimensions: int) -> DiffusionMap:
 
 
 def median_distance(distances: Floats) -> float:
-    """The median over distinct pairs, or over those that differ where most are the same."""
+    """The kernel's scale ε: the median distance between two different patches.
+
+    If most patches are identical that would be zero, so then only the pairs that differ count.
+    """
     pairs = np.concatenate([row[:number] for number, row in enumerate(distances)])
     floor = _NEGLIGIBLE * max(float(pairs.max(initial=0)), 1)
     differing = pairs[pairs > floor]
@@ -95,7 +110,7 @@ def median_distance(distances: Floats) -> float:
 
 
 def _largest_eigenpairs(matrix: Floats, count: int) -> tuple[Doubles, Doubles]:
-    """Always `count` pairs, largest first: zeros stand for those that the matrix lacks."""
+    """Return `count` eigenvalues and eigenvectors, largest first, padded with zeros if need be."""
     values, vectors = np.zeros(count), np.zeros((len(matrix), count))
     if len(matrix) < _DENSE_SOLVER_BELOW:
         found, directions = np.linalg.eigh(matrix.astype(np.float64))

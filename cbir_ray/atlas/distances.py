@@ -36,12 +36,16 @@ def positive(signatures: Floats) -> Floats:
 
 
 class Distances:
-    """Distances to a fixed set of signatures. For the paper's, the sum of its 65 distances."""
+    """Distances to a fixed set of signatures.
+
+    The paper compares each of a signature's 65 histograms and scalars separately. Its distance
+    here is the sum of those 65.
+    """
 
     def __init__(self, references: Floats, measure: Measure) -> None:
         self._measure = measure
         left, right = self._factors(references)
-        # Distances ignore the origin. Centring keeps them exact enough in single precision.
+        # Subtracting the mean changes no distance, and avoids cancellation in single precision.
         self._origins = left.mean(axis=0), right.mean(axis=0)
         self._left, self._right = left - self._origins[0], right - self._origins[1]
         self._own = np.einsum("ij,ij->i", self._left, self._right)
@@ -69,11 +73,12 @@ class Distances:
         return np.maximum(products, 0, out=products)
 
     def _factors(self, signatures: Floats) -> tuple[Floats, Floats]:
+        """The u and v of each signature, as the module's docstring names them."""
         if self._measure == "euclidean":
             vectors = np.asarray(signatures, np.float32)
             return vectors, vectors
         values = positive(signatures)
         logarithms = np.log(values)
-        # A histogram counts as much as one scalar.
+        # Dividing by the number of bins makes a whole histogram weigh as much as one scalar.
         values.reshape(len(values), 5, -1)[..., : 3 * _BINS] /= _BINS
         return values, logarithms

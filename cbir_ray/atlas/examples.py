@@ -7,19 +7,20 @@ from cbir_ray.arrays import Bools, Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """A row for each patch. Types and slides are numbers."""
+    """The training examples, with a row for each patch. Its type and its slide are numbered."""
 
     signatures: Floats
     types: Ints
     slides: Ints
     restained: Ints | None = None
-    """For dense signatures, the patches that were also restained; None for the paper's."""
+    """The rows of the patches that also have a restained copy. The paper's signatures have none."""
     stain_shifts: Floats | None = None
-    """How the signature of each of those changed."""
+    """How the signature of each of those patches changed when it was restained."""
     leading: int = 0
     """How many of a dense signature's first values the metric passes over."""
 
     def only(self, wanted: Bools) -> "Examples":
+        """A subset of the patches, in which the restained ones are numbered afresh."""
         restained, shifts = self.restained, self.stain_shifts
         if restained is not None and shifts is not None:
             stay = wanted[restained]

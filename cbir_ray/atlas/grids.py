@@ -10,9 +10,9 @@ from pydantic import Field
 from cbir_ray.annotations.files import write_annotations
 from cbir_ray.annotations.shapes import Annotation, corners
 from cbir_ray.atlas import stereology
-from cbir_ray.atlas.marks import GRID_NOTE, PATCH_NOTE
+from cbir_ray.atlas.patch_centres import GRID_NOTE, PATCH_NOTE
 from cbir_ray.atlas.patches import mask_of, object_centres, scale_of
-from cbir_ray.atlas.store import changing
+from cbir_ray.atlas.store import write_lock
 from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.context import Backend
 from cbir_ray.catalog.records import SlideRecord, Snapshot
@@ -52,7 +52,7 @@ def sample(backend: Backend, request: Sampling) -> GridList:
     seed = secrets.randbelow(10**6) if request.seed is None else request.seed
     slides = [snapshot.slide(name) for name in dict.fromkeys(request.slides)]
     laid = [_lay(archive, snapshot, slide, request, seed) for slide in slides]
-    with changing(archive):
+    with write_lock(archive):
         # The same seed gives the same grid, which keeps any labels that it has.
         known = _entries(archive)
         for entry, points in laid:
@@ -74,7 +74,7 @@ def show(backend: Backend, request: Nothing, grid: str) -> Grid:
 
 def label(backend: Backend, request: GridLabels, grid: str) -> GridSummary:
     """Label points of a grid, and get the area fractions so far."""
-    with changing(backend.archive):
+    with write_lock(backend.archive):
         entry, stored = _load(backend.archive, grid)
         labels = dict(stored.labels)
         for number, name in request.labels.items():
@@ -89,7 +89,7 @@ def label(backend: Backend, request: GridLabels, grid: str) -> GridSummary:
 
 def remove(backend: Backend, request: Nothing, grid: str) -> Nothing:
     """Delete a grid and its labels."""
-    with changing(backend.archive):
+    with write_lock(backend.archive):
         _load(backend.archive, grid)
         backend.archive.catalog.put_document(_KIND, grid, None)
         backend.archive.catalog.put_document(f"{_KIND}/{grid}", "points", None)
@@ -164,7 +164,7 @@ def _lay(
 
 
 def _entries(archive: Archive) -> dict[str, _Entry]:
-    """The grids of the slides that are present. Labels wait for a slide that was removed."""
+    """The grids of the library's slides. A removed slide's grids are kept, in case it returns."""
     slides, entries = archive.snapshot().by_key, {}
     for name, text in archive.catalog.documents(_KIND).items():
         entry = _Entry.model_validate_json(text)

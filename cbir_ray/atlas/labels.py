@@ -1,4 +1,4 @@
-"""From a request's files, grids and points to one labelled patch for each place."""
+"""Gathering the labelled patches of an atlas from a request's files, grids and points."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -11,8 +11,8 @@ from cbir_ray.annotations.files import only_slide, read_annotations
 from cbir_ray.annotations.shapes import Annotation
 from cbir_ray.arrays import Boxes
 from cbir_ray.atlas import grids, stereology
-from cbir_ray.atlas.marks import GRID_NOTE, PATCH_NOTE, Mark, marks_of
-from cbir_ray.atlas.patches import Cutting, mask_of, scale_of
+from cbir_ray.atlas.patch_centres import GRID_NOTE, PATCH_NOTE, PatchCentre, patch_centres
+from cbir_ray.atlas.patches import PatchSpec, mask_of, scale_of
 from cbir_ray.backend.archive import Archive
 from cbir_ray.catalog.records import SlideRecord, Snapshot
 from cbir_ray.errors import InvalidError, TooLargeError
@@ -22,31 +22,33 @@ from cbir_ray.models.grids import MAX_TYPES
 
 @dataclass(frozen=True)
 class LabelledSlide:
+    """One slide's labelled patches, with a box for each centre."""
+
     slide: SlideRecord
-    marks: list[Mark]
+    centres: list[PatchCentre]
     boxes: Boxes
 
 
 def labelled_slides(
     archive: Archive, snapshot: Snapshot, request: AtlasBuilding
-) -> tuple[Cutting, list[LabelledSlide]]:
+) -> tuple[PatchSpec, list[LabelledSlide]]:
     """Decide how patches are cut, and list them slide by slide."""
     drawn = _annotations(archive, snapshot, request)
     slides = [slide for slide in snapshot.slides.values() if slide.id in drawn]
-    cutting = _cutting(request, slides, drawn)
+    patch_spec = _patch_spec(request, slides, drawn)
     labelled, room = [], MAX_PATCHES
     for slide in slides:
-        side = cutting.side_on(slide)
-        marks = _marks(slide, drawn[slide.id], side, room)
-        if not all(mark.counted for mark in marks):
-            coverage = mask_of(archive, snapshot, slide).coverage(_boxes(marks, side, slide))
-            marks = _off_the_glass(marks, (coverage >= 0.25).tolist())
-        if marks:
-            labelled.append(LabelledSlide(slide, marks, _boxes(marks, side, slide)))
-            room -= len(marks)
+        side = patch_spec.side_on(slide)
+        centres = _centres(slide, drawn[slide.id], side, room)
+        if not all(centre.counted for centre in centres):
+            coverage = mask_of(archive, snapshot, slide).coverage(_boxes(centres, side, slide))
+            centres = _off_the_glass(centres, (coverage >= 0.25).tolist())
+        if centres:
+            labelled.append(LabelledSlide(slide, centres, _boxes(centres, side, slide)))
+            room -= len(centres)
     if not labelled:
         raise InvalidError("No labelled shape lies on its slide.")
-    return cutting, labelled
+    return patch_spec, labelled
 
 
 def _annotations(
@@ -87,9 +89,10 @@ def _annotations(
     return {name: drawn for name, drawn in by_slide.items() if any(each.label for each in drawn)}
 
 
-def _cutting(
+def _patch_spec(
     request: AtlasBuilding, slides: Sequence[SlideRecord], drawn: dict[str, list[Annotation]]
-) -> Cutting:
+) -> PatchSpec:
+    """Take the patch size from the request, else from the sampling grids, else from the paper."""
     in_microns = request.unit == "um"
     scales = (
         [scale_of(slide) for slide in slides] if in_microns else [s.mpp for s in slides if s.mpp]
@@ -109,37 +112,42 @@ def _cutting(
         patch = request.patch or stereology.PATCH
     if not 4 <= patch <= MAX_PATCH_SIDE:
         raise InvalidError(f"A patch is 4 to {MAX_PATCH_SIDE} px wide, not {patch:.0f} px.")
-    return Cutting(request.signature, round(patch), mpp)
+    return PatchSpec(request.signature, round(patch), mpp)
 
 
-def _marks(slide: SlideRecord, drawn: Sequence[Annotation], side: int, room: int) -> list[Mark]:
-    """One mark for each place: where a point is labelled twice, the later label stands."""
-    marks: dict[tuple[float, float], Mark] = {}
-    for mark in marks_of(drawn, side):
-        if 0 <= mark.x <= slide.width and 0 <= mark.y <= slide.height:
+def _centres(
+    slide: SlideRecord, drawn: Sequence[Annotation], side: int, room: int
+) -> list[PatchCentre]:
+    """One patch centre for each point. Of two labels on a point, the later one stands."""
+    centres: dict[tuple[float, float], PatchCentre] = {}
+    for centre in patch_centres(drawn, side):
+        if 0 <= centre.x <= slide.width and 0 <= centre.y <= slide.height:
             # A patch that merely fills a large outline does not overrule a point's own label.
-            if mark.counted or not marks.get((mark.y, mark.x), mark).counted:
-                marks[mark.y, mark.x] = mark
-        elif mark.counted:
+            if centre.counted or not centres.get((centre.y, centre.x), centre).counted:
+                centres[centre.y, centre.x] = centre
+        elif centre.counted:
             raise InvalidError(
-                f"The point labelled {mark.label!r} at {mark.x:g}, {mark.y:g} lies outside the "
-                f"slide {slide.id!r}, which is {slide.width} × {slide.height} px."
+                f"The point labelled {centre.label!r} at {centre.x:g}, {centre.y:g} lies outside "
+                f"the slide {slide.id!r}, which is {slide.width} × {slide.height} px."
             )
-        if len(marks) > room:
+        if len(centres) > room:
             raise TooLargeError(f"The labels give more than {MAX_PATCHES:,} patches.")
-    return [marks[place] for place in sorted(marks)]
+    return [centres[place] for place in sorted(centres)]
 
 
-def _boxes(marks: Sequence[Mark], side: int, slide: SlideRecord) -> Boxes:
-    return stereology.patches_at(np.array([(m.x, m.y) for m in marks]), side, slide.bounds)
+def _boxes(centres: Sequence[PatchCentre], side: int, slide: SlideRecord) -> Boxes:
+    return stereology.patches_at(np.array([(m.x, m.y) for m in centres]), side, slide.bounds)
 
 
-def _off_the_glass(marks: Sequence[Mark], on_tissue: Sequence[bool]) -> list[Mark]:
-    """Drop the glass that a loose outline takes in, but not from a type that is mostly glass."""
-    totals = Counter(mark.label for mark in marks)
-    tissue = Counter(mark.label for mark, on in zip(marks, on_tissue, strict=True) if on)
+def _off_the_glass(centres: Sequence[PatchCentre], on_tissue: Sequence[bool]) -> list[PatchCentre]:
+    """Drop the patches of bare glass that a loosely drawn outline takes in.
+
+    A type whose patches are mostly off the tissue mask, such as background, keeps them all.
+    """
+    totals = Counter(centre.label for centre in centres)
+    tissue = Counter(centre.label for centre, on in zip(centres, on_tissue, strict=True) if on)
     return [
-        mark
-        for mark, on in zip(marks, on_tissue, strict=True)
-        if on or mark.counted or 4 * tissue[mark.label] < totals[mark.label]
+        centre
+        for centre, on in zip(centres, on_tissue, strict=True)
+        if on or centre.counted or 4 * tissue[centre.label] < totals[centre.label]
     ]

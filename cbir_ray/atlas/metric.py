@@ -1,7 +1,8 @@
-"""A metric for dense signatures that discounts what says nothing about a patch's type.
+"""Learning a metric for dense signatures that discounts what says nothing about a patch's type.
 
-This is relevant component analysis: directions shrink by how much patches of one type differ along
-them, and by how far a change of stain moves a patch along them.
+This is relevant component analysis. It whitens the signatures by the covariance of two kinds of
+variation that should not matter: how patches of one type differ from each other, and how a patch
+changes when it is restained.
 """
 
 from dataclasses import dataclass
@@ -11,13 +12,15 @@ import numpy as np
 from cbir_ray.arrays import Floats, Ints
 
 _STAIN_WEIGHT, _TYPE_WEIGHT = 3.0, 0.3
+"""The weights of the two covariances, beside an identity matrix that regularises them."""
+
 _MOST_PATCHES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
 class Metric:
     mean: Floats
-    """Of a signature's last values, which are all that the metric reads."""
+    """The mean of the values that the metric reads, which are the last ones of a signature."""
     matrix: Floats
 
     def apply(self, signatures: Floats) -> Floats:
@@ -28,13 +31,13 @@ class Metric:
 
 
 def learn_metric(signatures: Floats, types: Ints, stain_shifts: Floats) -> Metric:
-    """`stain_shifts` has a row for each restained patch: how its signature changed."""
+    """Fit the metric. Each row of `stain_shifts` is how restaining changed one signature."""
     from scipy.linalg import solve_triangular
 
     sample = np.random.default_rng(0).permutation(len(types))[:_MOST_PATCHES]
     values, types = signatures[sample].astype(np.float64), types[sample]
     mean, spread = values.mean(axis=0), values.std(axis=0)
-    # The floor keeps channels that hardly fire from being blown up into noise.
+    # Dividing by a tiny spread would amplify the noise in channels that are nearly constant.
     spread += 0.3 * spread.mean() + 1e-6
     for number in np.unique(types):
         values[types == number] -= values[types == number].mean(axis=0)

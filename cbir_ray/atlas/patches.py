@@ -22,11 +22,12 @@ _SAME_SCALE = 0.02
 
 
 @dataclass(frozen=True)
-class Cutting:
+class PatchSpec:
     """How one atlas cuts and describes its patches."""
 
     signature: Signature
     patch: int
+    """The side of a patch, in pixels at the scale `mpp`."""
     mpp: float | None
 
     def side_on(self, slide: SlideRecord) -> int:
@@ -55,22 +56,26 @@ def object_centres(archive: Archive, snapshot: Snapshot, slide: SlideRecord) -> 
 def describe(
     archive: Archive,
     snapshot: Snapshot,
-    cutting: Cutting,
+    patch_spec: PatchSpec,
     patches: Sequence[tuple[SlideRecord, Boxes]],
     *,
     restain: bool = False,
 ) -> Floats:
-    """The signatures of one or more patches, in the order given, of a restained copy if asked."""
+    """The signatures of one or more patches, in the order given.
+
+    With `restain`, each patch is first given the colours of another laboratory, at random.
+    """
     tasks, starts, total = [], [], 0
     for slide, boxes in patches:
         for start in range(0, len(boxes), _PATCHES_PER_TASK):
             some = boxes[start : start + _PATCHES_PER_TASK]
             seed = total if restain else None
-            work = partial(_signatures, cutting, slide, some, seed)
+            work = partial(_signatures, patch_spec, slide, some, seed)
             tasks.append(Task([slide], work, NO_SLIDE))
             starts.append(total)
             total += len(some)
-    if total <= _PATCHES_PER_TASK:  # a page of hits, which should not wait behind long work
+    # A few patches, such as a page of hits, go to the shards so as not to wait behind long jobs.
+    if total <= _PATCHES_PER_TASK:
         return np.vstack([archive.shards.ask(snapshot, t.slides[0], t.work) for t in tasks])
     signatures = np.empty((total, 0), np.float32)
     for number, rows in archive.workers.run(snapshot, tasks):
@@ -89,23 +94,23 @@ def _object_centres(record: SlideRecord, shard: Shard) -> Doubles | None:
 
 
 def _signatures(
-    cutting: Cutting,
+    patch_spec: PatchSpec,
     record: SlideRecord,
     boxes: Boxes,
     seed: int | None,
     shard: Shard,
 ) -> Floats:
     slide, regions = shard.slide(record), [Region.of(*box) for box in boxes.tolist()]
-    if cutting.signature == "paper":
+    if patch_spec.signature == "paper":
         from cbir_ray.atlas.signature import signature
 
-        shrink = min(1, cutting.patch / cutting.side_on(record))
-        size = max(1, round(regions[0].width * shrink)), max(1, round(regions[0].height * shrink))
+        scale = min(1, patch_spec.patch / patch_spec.side_on(record))
+        size = max(1, round(regions[0].width * scale)), max(1, round(regions[0].height * scale))
         return np.array([signature(slide.read(region, size)) for region in regions])
 
     from cbir_ray.atlas.dense_signature import dense_signature, encoded_side, restained
 
-    side = encoded_side(cutting.patch)
+    side = encoded_side(patch_spec.patch)
     pixels = (slide.read(region, (side, side)) for region in regions)
     if seed is not None:
         pixels = (restained(patch, number) for number, patch in enumerate(pixels, seed))

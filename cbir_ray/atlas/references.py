@@ -1,4 +1,4 @@
-"""An atlas as numbers: labelled signatures in, reference patches and their map out."""
+"""The numerical core of an atlas: choosing reference patches, and comparing others with them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,25 +7,27 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cbir_ray.arrays import Bools, Doubles, Floats, Ints
-from cbir_ray.atlas.classification import Classifier, choose_voters, fit_classifier
 from cbir_ray.atlas.decimation import decimate
 from cbir_ray.atlas.diffusion_map import DiffusionMap, embed
 from cbir_ray.atlas.distances import Distances, Measure
 from cbir_ray.atlas.examples import Examples
+from cbir_ray.atlas.kernel_ridge import Classifier, balanced_subset, fit_classifier
 from cbir_ray.atlas.metric import Metric, learn_metric
-from cbir_ray.atlas.novelty import reach_of
+from cbir_ray.atlas.novelty import novelty_threshold
 
 NEIGHBOURS = 5
 
 
-class Verdicts(NamedTuple):
-    """What an atlas makes of new patches: a row for each."""
+class Predictions(NamedTuple):
+    """An atlas's results for some new patches, with a row for each."""
 
     types: Ints
     strangeness: Doubles
-    """Above 1 for a patch that is unlike any type."""
+    """The distance to the nearest reference, over the novelty threshold. Above 1 is novel."""
     places: Doubles
+    """Coordinates on the diffusion map."""
     neighbours: Ints
+    """The nearest references, nearest first, at these `distances`."""
     distances: Floats
 
 
@@ -37,37 +39,39 @@ class References:
     types: Ints
     metric: Metric | None
     """None for the paper's signatures, which have the paper's distance."""
-    reach: float
+    threshold: float
+    """The distance from every reference beyond which a patch is unlike any type."""
     map: DiffusionMap
     places: Doubles
     classifier: Classifier
 
     @classmethod
-    def fit(cls, signatures: Floats, types: Ints, metric: Metric | None, reach: float) -> Self:
-        vectors, measure, voters = (
+    def fit(cls, signatures: Floats, types: Ints, metric: Metric | None, threshold: float) -> Self:
+        vectors, measure, support = (
             in_metric(signatures, metric),
             measure_of(metric),
-            choose_voters(types),
+            balanced_subset(types),
         )
-        classifier = fit_classifier(vectors[voters], types[voters], measure)
-        return cls(signatures, types, metric, reach, *embed(vectors, measure), classifier)
+        classifier = fit_classifier(vectors[support], types[support], measure)
+        return cls(signatures, types, metric, threshold, *embed(vectors, measure), classifier)
 
     def only(self, wanted: Bools) -> Self:
         """Fit the map and the classifier again, to some of the references."""
-        return self.fit(self.signatures[wanted], self.types[wanted], self.metric, self.reach)
+        return self.fit(self.signatures[wanted], self.types[wanted], self.metric, self.threshold)
 
-    def judge(self, signatures: Floats) -> Verdicts:
+    def predict(self, signatures: Floats) -> Predictions:
         """Classify one or more new patches and place them on the map, which stays as it is."""
         vectors = in_metric(signatures, self.metric)
         neighbours, distances = [], []
         for block in self._in_metric.to(vectors):
             neighbours.append(np.argsort(block, axis=1, kind="stable")[:, :NEIGHBOURS].copy())
             distances.append(np.take_along_axis(block, neighbours[-1], axis=1))
-        # The metric discounts colour, which is often just what gives a foreign patch away.
-        gaps = np.concatenate([block.min(axis=1) for block in self._as_measured.to(signatures)])
-        return Verdicts(
+        # Novelty is measured without the learned metric. That metric discounts colour, and colour
+        # is often the clearest sign that a patch is foreign.
+        gaps = np.concatenate([block.min(axis=1) for block in self._without_metric.to(signatures)])
+        return Predictions(
             self.classifier.likeliest(vectors),
-            gaps.astype(np.float64) / self.reach,
+            gaps.astype(np.float64) / self.threshold,
             self.map.place(vectors),
             np.vstack(neighbours),
             np.vstack(distances),
@@ -78,24 +82,26 @@ class References:
         return Distances(in_metric(self.signatures, self.metric), measure_of(self.metric))
 
     @cached_property
-    def _as_measured(self) -> Distances:
+    def _without_metric(self) -> Distances:
         return Distances(self.signatures, "euclidean") if self.metric else self._in_metric
 
 
 def build(examples: Examples, keep: int) -> tuple[References, Ints]:
     """Keep up to `keep` patches of each type. Also return which of the examples those are."""
     signatures, types = examples.signatures, examples.types
-    metric, telling = None, slice(examples.leading, None)
+    metric, informative = None, slice(examples.leading, None)
     if examples.stain_shifts is not None:
-        metric = learn_metric(signatures[:, telling], types, examples.stain_shifts[:, telling])
+        metric = learn_metric(
+            signatures[:, informative], types, examples.stain_shifts[:, informative]
+        )
     kept = np.concatenate(
         [
             members[decimate(in_metric(signatures[members], metric), measure_of(metric), keep)]
             for members in (np.flatnonzero(types == number) for number in np.unique(types))
         ]
     )
-    reach = reach_of(examples, kept, measure_of(metric))
-    return References.fit(signatures[kept], types[kept], metric, reach), kept
+    threshold = novelty_threshold(examples, kept, measure_of(metric))
+    return References.fit(signatures[kept], types[kept], metric, threshold), kept
 
 
 def in_metric(signatures: Floats, metric: Metric | None) -> Floats:

@@ -1,4 +1,4 @@
-"""Accuracy on patches whose whole case was held out of the atlas."""
+"""Cross-validating an atlas, with whole cases or slides held out."""
 
 from collections.abc import Sequence
 
@@ -25,9 +25,9 @@ def held_out_report(
         tried = (folds == fold) & np.isin(examples.types, examples.types[folds != fold])
         if tried.any():
             references, _ = build(examples.only(folds != fold), keep)
-            verdicts = references.judge(examples.signatures[tried])
-            np.add.at(confusion, (examples.types[tried], verdicts.types), 1)
-            unlike += int((verdicts.strangeness > 1).sum())
+            predictions = references.predict(examples.signatures[tried])
+            np.add.at(confusion, (examples.types[tried], predictions.types), 1)
+            unlike += int((predictions.strangeness > 1).sum())
     totals = confusion.sum(axis=1)
     if not totals.any():
         return None
@@ -45,7 +45,11 @@ def held_out_report(
 
 
 def _folds(groups: Ints, types: Ints) -> Ints:
-    """Deal the groups out in order of their main type, so that a type's groups fall apart."""
+    """Give each patch the fold of its group.
+
+    The groups are sorted by their commonest type and then dealt out in turn, which spreads each
+    type over the folds.
+    """
     _, groups = np.unique(groups, return_inverse=True)
     counts = np.zeros((groups.max() + 1, types.max() + 1), np.int64)
     np.add.at(counts, (groups, types), 1)

@@ -34,7 +34,7 @@ def _statistics(counts: Doubles) -> Doubles:
     *quantiles, median = ((cumulative >= q).argmax(axis=1) for q in (0.2, 0.4, 0.6, 0.8, 0.5))
     mean, mode = histogram @ np.arange(BINS), histogram.argmax(axis=1)
     offsets = np.arange(BINS) - mean[:, None]
-    # A bin's own variance keeps the moments of a flat patch finite.
+    # Adding the variance within one bin keeps the moments finite for a patch of a single colour.
     spread = np.sqrt((histogram * offsets**2).sum(axis=1) + 1 / 12)
     skewness = (histogram * offsets**3).sum(axis=1) / spread**3
     kurtosis = (histogram * offsets**4).sum(axis=1) / spread**4

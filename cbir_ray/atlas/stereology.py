@@ -20,12 +20,12 @@ STEP, PATCH, PAPER_MPP = 1000, 400, 0.5
 
 MAX_GRID_POINTS = 1_000_000
 
-# Steps in patch sides, each with the number of points that is enough to stop at it.
-_SURVEY_STEPS = ((STEP / PATCH, 100), (1.0, 12), (0.5, 1), (0.25, 1))
+# Ever finer steps, in patch sides. The first that gives its number of points on tissue is used.
+_ADAPTIVE_STEPS = ((STEP / PATCH, 100), (1.0, 12), (0.5, 1), (0.25, 1))
 
 
 def random_start(step: float, seed: int | list[int]) -> Doubles:
-    """Where the first point falls: anywhere within one step, so every place has an equal chance."""
+    """Put the first point anywhere within one step, so that every place has an equal chance."""
     return np.floor(np.random.default_rng(seed).random(2) * step)
 
 
@@ -62,12 +62,12 @@ def on_tissue(points: Doubles, side: float, bounds: Region, coverage: Coverage) 
     return points[landed & (coverage(patches_at(points, side, bounds)) >= 0.25)]
 
 
-def survey(
+def adaptive_grid(
     bounds: Region, side: float, coverage: Coverage, given_step: float | None = None
 ) -> tuple[Doubles, float]:
-    """Points that describe an unknown slide, and their step: finer where there is little tissue."""
+    """Return grid points on the tissue, and their step, which is finer where tissue is scarce."""
     finest = math.sqrt(2 * bounds.width * bounds.height / MAX_GRID_POINTS)
-    for sides, enough in _SURVEY_STEPS:
+    for sides, enough in _ADAPTIVE_STEPS:
         step = given_step or max(sides * side, finest)
         points = on_tissue(grid(bounds, step, centred_start(bounds, step)), side, bounds, coverage)
         if given_step or len(points) >= enough:

@@ -10,7 +10,7 @@ from filelock import BaseFileLock, FileLock
 
 from cbir_ray.arrays import Boxes, Ints
 from cbir_ray.atlas.references import References
-from cbir_ray.atlas.stored import from_arrays, to_arrays
+from cbir_ray.atlas.serialisation import from_arrays, to_arrays
 from cbir_ray.backend.archive import Archive
 from cbir_ray.catalog.records import SlideRecord, Snapshot
 from cbir_ray.errors import DamagedError, NotFoundError
@@ -23,6 +23,8 @@ _KIND = "atlases"
 
 
 class AtlasRecord(Model):
+    """What the catalog keeps of an atlas."""
+
     info: AtlasInfo
     file: str
     keys: list[str]
@@ -31,6 +33,8 @@ class AtlasRecord(Model):
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
+    """An atlas that is loaded into memory."""
+
     info: AtlasInfo
     references: References
     slides: list[SlideRecord]
@@ -49,8 +53,8 @@ class Atlas:
         )
 
 
-def changing(archive: Archive) -> BaseFileLock:
-    """Be the only one to change the library's atlases and grids."""
+def write_lock(archive: Archive) -> BaseFileLock:
+    """The lock that has to be held to change the library's atlases or grids."""
     return FileLock(archive.files.folder / "atlases.lock", mode=0o600)
 
 
@@ -69,7 +73,7 @@ def open_atlas(archive: Archive, name: str) -> Atlas:
     """Load an atlas. It first loses the patches of any slide that is gone or has changed."""
     record, snapshot = find(archive, name), archive.snapshot()
     if not snapshot.by_key.keys() >= set(record.keys):
-        with changing(archive):
+        with write_lock(archive):
             snapshot = archive.catalog.snapshot()
             _prune(archive, find(archive, name), snapshot, set(snapshot.by_key))
             record = find(archive, name)
@@ -78,19 +82,19 @@ def open_atlas(archive: Archive, name: str) -> Atlas:
 
 
 def save(archive: Archive, atlas: Atlas) -> None:
-    with changing(archive):
+    with write_lock(archive):
         _write(archive, atlas)
 
 
 def remove(archive: Archive, name: str) -> None:
-    with changing(archive):
+    with write_lock(archive):
         find(archive, name)
         _publish(archive, name, None)
 
 
 def forget_slide(archive: Archive, slide: SlideRecord) -> list[str]:
     """Take a slide's patches out of every atlas, and name the atlases that had some."""
-    with changing(archive):
+    with write_lock(archive):
         snapshot = archive.catalog.snapshot()
         touched = {name: each for name, each in records(archive).items() if slide.key in each.keys}
         for record in touched.values():
@@ -102,6 +106,7 @@ def forget_slide(archive: Archive, slide: SlideRecord) -> list[str]:
 
 
 def _prune(archive: Archive, record: AtlasRecord, snapshot: Snapshot, present: set[str]) -> None:
+    """Refit an atlas to its patches on the slides with these keys, or delete it if it has none."""
     references, numbers, boxes = _load(archive, record)
     stay = np.array([record.keys[number] in present for number in numbers])
     if not stay.any():

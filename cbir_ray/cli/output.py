@@ -28,7 +28,7 @@ HIT_FORMATS: dict[str, "ExportFormat"] = {**SHAPE_FORMATS, **PNG}
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print aligned columns. A control character in a name is shown, not obeyed."""
+    """Print aligned columns. Control characters in names are escaped."""
     cells = [
         [printable("" if cell is None else str(cell)) for cell in row] for row in (header, *rows)
     ]
@@ -38,6 +38,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def printable(text: str) -> str:
+    """Escape control characters, so that a slide's name cannot send commands to the terminal."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
@@ -54,7 +55,11 @@ def format_of(output: Path, formats: Mapping[str, T]) -> T:
 
 
 def outputs(file: "File", output: Path) -> dict[Path, bytes]:
-    """Unless a zip was asked for, its files go into a folder, or become `STEM.SLIDE.SUFFIX`."""
+    """The files to write for a download, by path.
+
+    A zip is unpacked unless `output` ends in .zip. Annotation files, one for each slide, are named
+    `STEM.SLIDE.SUFFIX` after `output`. Any other files go into `output` as a folder.
+    """
     import zipfile
 
     if file.media_type != "application/zip" or output.suffix.lower() == ".zip":

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from cbir_ray.models.sessions import SlideCount
 
 _PIXELS = "For hah, gabor and cooc: "
-# Which of --slide, --region, --image and --regions can stand together.
+# The valid combinations of --slide, --region, --image and --regions, with 1 for each that is given.
 _WAYS_TO_ASK = ((1, 1, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1), (1, 0, 0, 1))
 
 
@@ -55,7 +55,8 @@ def search(
         Literal["adaboost", "paper"], typer.Option(help="How the session will learn from labels.")
     ] = "adaboost",
     exclude: Annotated[
-        Literal["none", "region", "slide", "case"], typer.Option(help="Leave out the query's own.")
+        Literal["none", "region", "slide", "case"],
+        typer.Option(help="Leave out the query's own region, slide or case."),
     ] = "region",
     within: WithinOption = None,
     per_slide: Annotated[int | None, typer.Option(min=1, help="The most hits on a slide.")] = None,

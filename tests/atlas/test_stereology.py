@@ -49,7 +49,7 @@ def test_points_on_glass_are_dropped():
 
 @pytest.mark.parametrize(("side", "step"), [(20000, 1000), (2000, 400), (900, 200), (300, 200)])
 def test_a_small_slide_is_surveyed_more_finely(side, step):
-    points, chosen = stereology.survey(Region.of(0, 0, side, side), 400, everywhere)
+    points, chosen = stereology.adaptive_grid(Region.of(0, 0, side, side), 400, everywhere)
     assert chosen == step
     assert len(points) == (side // step) ** 2
 

@@ -1,4 +1,4 @@
-"""From what a pathologist drew to the points at which patches are cut."""
+"""Turning the shapes that a pathologist drew into the points at which patches are cut."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,13 +13,17 @@ from cbir_ray.atlas.stereology import centred_start, grid
 GRID_NOTE = "grid seed"
 """The note that marks a shape as part of a sampling grid."""
 PATCH_NOTE = "grid patch"
+"""The note that gives the side of that grid's patches, in pixels."""
 
 _PATCHES_PER_OUTLINE = 400
 _PROBES = np.array([(x, y) for x in (-0.4, 0, 0.4) for y in (-0.4, 0, 0.4)])
+"""Nine points across a patch, in patch sides, which tell how much of it is inside an outline."""
 
 
 @dataclass(frozen=True)
-class Mark:
+class PatchCentre:
+    """The middle of a labelled patch, in level-0 pixels."""
+
     x: float
     y: float
     label: str
@@ -27,7 +31,7 @@ class Mark:
     """Whether it was labelled as one point, and so counts towards area fractions."""
 
 
-def marks_of(annotations: Sequence[Annotation], side: float) -> Iterator[Mark]:
+def patch_centres(annotations: Sequence[Annotation], side: float) -> Iterator[PatchCentre]:
     """Yield the points that one slide's labelled shapes stand for.
 
     A short line stands for the grid point that it was drawn at, or else for its middle. A long line
@@ -49,7 +53,7 @@ def marks_of(annotations: Sequence[Annotation], side: float) -> Iterator[Mark]:
         if annotation.kind == "outline" and len(points) > 1:
             points = _outside_inner_outlines(points, annotation, outlines, extents)
         for x, y in points.tolist():
-            yield Mark(x, y, annotation.label, counted or GRID_NOTE in annotation.notes)
+            yield PatchCentre(x, y, annotation.label, counted or GRID_NOTE in annotation.notes)
 
 
 def _along(line: Annotation, side: float, grid_points: Doubles) -> Doubles:
@@ -66,7 +70,7 @@ def _along(line: Annotation, side: float, grid_points: Doubles) -> Doubles:
 
 
 def _filling(outline: Annotation, side: float) -> Doubles:
-    """Patches that lie mostly inside, side by side; spread out in a very large outline."""
+    """Tile an outline with patches that lie mostly inside it. In a very large one, leave gaps."""
     extent = outline.region
     step = max(side, math.sqrt(outline.area / _PATCHES_PER_OUTLINE), extent.side / 300)
     step = max(step, max(extent.width, extent.height) / 10_000)
