@@ -164,12 +164,10 @@ def _await_shards(settings: Settings) -> None:
     from cbir_ray.serving.remote import log
 
     supervisor, began, said = start_actors(settings)["supervisor"], time.monotonic(), set()
-    while True:
+    while not ray.get(supervisor.is_ready.remote()):
         replicas = ray.get(supervisor.describe.remote()).replicas
         warm = {replica.shard for replica in replicas if replica.state == "serving"}
         cold = [replica for replica in replicas if replica.shard not in warm]
-        if warm and not cold:
-            return
         for replica in cold:
             note = replica.problem
             if not replica.node and time.monotonic() - began > settings.deadline_seconds / 2:

@@ -6,7 +6,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from cbir_ray.catalog.catalog import Catalog
 from cbir_ray.index.files import IndexFiles
@@ -27,8 +27,19 @@ _FOLLOW_SECONDS = 1
 _EXPIRY_SECONDS = 3600
 
 
+class _Visit(NamedTuple):
+    """What a follower said when it last asked for the layout."""
+
+    time: float
+    version: int | None
+    tally: Tally
+
+
 class Supervisor:
-    """It is off every query's path. Its actors end with it, and are started afresh with it."""
+    """No query waits for it: each process that calls the shards follows its layout in a thread.
+
+    The actors that it starts end with it, and are started afresh when Ray restarts it.
+    """
 
     async def __init__(self, settings: Settings) -> None:  # type: ignore[misc]
         self._settings, self._catalog = settings, Catalog(settings.library)
@@ -37,7 +48,7 @@ class Supervisor:
             Pool(settings, self._files_for),
         )
         self._nodes: list[Node] = []
-        self._followers: dict[Follower, tuple[float, Tally]] = {}
+        self._followers: dict[Follower, _Visit] = {}
         self._changed = asyncio.Event()
         self._file_server: Any = None
         self._tidied: int | None = None
@@ -49,18 +60,24 @@ class Supervisor:
 
     async def follow(self, follower: Follower, version: int | None, tally: Tally) -> Layout | None:
         """Return the layout as soon as it is not `version`, or None after a while."""
-        self._followers[follower] = time.monotonic(), tally
+        self._followers[follower] = _Visit(time.monotonic(), version, tally)
         if version == self._version:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), _FOLLOW_SECONDS)
         return None if version == self._version else self._replica_set.layout
 
     async def tally_of_others(self, follower: Follower) -> Tally:
-        return sum((t for f, (_, t) in self._followers.items() if f != follower), Counter())
+        return sum((v.tally for f, v in self._followers.items() if f != follower), Counter())
+
+    async def is_ready(self) -> bool:
+        """Whether every shard has a warm replica, and every process that calls it knows of one."""
+        layout = self._replica_set.layout
+        if not layout or not all(layout.routes.get(part) for part in layout.split.parts):
+            return False
+        return all(visit.version == layout.version for visit in self._live_followers().values())
 
     async def describe(self) -> Cluster:
-        recently = time.monotonic() - 3 * _FOLLOW_SECONDS
-        alive = [follower for follower, (seen, _) in self._followers.items() if seen > recently]
+        alive = list(self._live_followers())
         reads = self._replica_set.cache_reads()
         return Cluster(
             nodes=self._nodes,
@@ -87,6 +104,10 @@ class Supervisor:
     @property
     def _version(self) -> int | None:
         return self._replica_set.layout.version if self._replica_set.layout else None
+
+    def _live_followers(self) -> dict[Follower, _Visit]:
+        recently = time.monotonic() - 3 * _FOLLOW_SECONDS
+        return {who: visit for who, visit in self._followers.items() if visit.time > recently}
 
     async def _repeat(self, step: Callable[[], Awaitable[None]], seconds: float) -> None:
         while True:
