@@ -45,6 +45,8 @@ _ONE_MACHINE = {
     "RAY_AUTH_MODE": "token",
     "RAY_ENABLE_AUTO_CONNECT": "0",
     "PYTHONWARNINGS": "ignore::DeprecationWarning",
+    # The janitor knows Ray's processes by their environment, which their titles would overwrite.
+    "SPT_NOENV": "1",
     # Nothing reads Ray's own metrics here.
     "RAY_enable_metrics_collection": "0",
     "RAY_enable_worker_prestart": "0",
