@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import Receive
+from starlette.types import Receive, Scope, Send
 
 from cbir_ray.backend.cancellation import Cancelled, until
 from cbir_ray.backend.context import Backend
@@ -31,6 +31,7 @@ from cbir_ray.serving.timings import Timings
 Handlers = Mapping[Endpoint[Any, Any], Callable[..., Any]]
 
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_PIECE_BYTES = 2**20
 _QUICK_SECONDS = 0.25
 _HUNG_UP = 499
 """The status that nginx made usual for a caller that left. Only logs and metrics show it."""
@@ -156,4 +157,19 @@ def _respond(reply: Model) -> Response:
         )
     if reply.left_out:
         headers[LEFT_OUT_HEADER] = quote(reply.left_out, safe=" :;,()")
-    return Response(reply.data, headers=headers)
+    return _InPieces(reply.data, headers=headers)
+
+
+class _InPieces(Response):
+    """Copying a large file in one piece would stop Serve's event loops for every caller."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        start = {"status": self.status_code, "headers": self.raw_headers}
+        await send({"type": "http.response.start", **start})
+        for at in range(0, len(self.body) or 1, _PIECE_BYTES):
+            more = at + _PIECE_BYTES < len(self.body)
+            piece = self.body[at : at + _PIECE_BYTES]
+            await send({"type": "http.response.body", "body": piece, "more_body": more})
+            if more:
+                # Serve joins up whatever is sent before it gets a turn.
+                await asyncio.sleep(0.001)
