@@ -70,11 +70,11 @@ def in_thread(app: Any) -> Iterator[str]:
 
 def eventually(condition: Callable[[], Any], seconds: float = 120) -> Any:
     """Wait until a condition gives something true, and return that."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.01
     while not (found := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"{condition} was still false after {seconds} s.")
-        time.sleep(0.3)
+        time.sleep(pause := min(2 * pause, 0.3))
     return found
 
 

@@ -1,4 +1,7 @@
-"""On-prem and cloud under Ray's own autoscaler. The tests share one cluster, and run in order."""
+"""On-prem and cloud under Ray's own autoscaler. The tests share one cluster, and run in order.
+
+Growing into the cloud is what takes the time, so a test that needs it follows one that has done it.
+"""
 
 import contextlib
 import datetime
@@ -63,6 +66,7 @@ def settings(folder, library, s3):
         # Any steady trickle of queries fills every replica, however fast the machine is.
         replica_load=0.003,
         cloud_workers=1,
+        scale_up_seconds=0.5,
         scale_down_seconds=3,
     )
 
@@ -166,25 +170,6 @@ def test_no_process_of_a_cloud_node_holds_a_trace_of_a_private_slide(client, lib
     assert {text: around for text, around in there.items() if text in private} == {}
 
 
-@pytest.mark.parametrize(("site", "fault"), [("cloud", signal.SIGSTOP), ("onprem", signal.SIGKILL)])
-def test_a_frozen_or_killed_node_costs_no_label_and_no_wrong_answer(client, library, site, fault):
-    reviewer = Reviewer(client, "open-0")
-    with under_load(reviewer.step, clients=2, pause=0.3) as outcomes:
-        [replica, *_] = eventually(lambda: replicas(client, site))
-        [node] = [node for node in nodes(client, site) if node.id == replica.node]
-        victims = processes_of(node.id)
-        send(victims, fault)
-        try:
-            eventually(lambda: node not in nodes(client, site))
-            await_recovery(outcomes)
-        finally:
-            send(victims, signal.SIGKILL)
-    check_every_answer(outcomes)
-    reviewer.check_nothing_lost(library.backend.archive.catalog)
-    if site == "cloud":
-        assert all(outcome.result is True for outcome in outcomes)
-
-
 def test_calm_releases_the_cloud_and_no_request_fails(client):
     def cloud_is_leaving():
         return not replicas(client, "cloud")
@@ -254,13 +239,6 @@ def test_tls_and_tokens_hold_through_serves_proxy(front, folder):
         Client(front.url, "", trust=folder / "tls.pem").slides()
 
 
-def test_a_cluster_at_its_limit_overflows_to_its_mirror_which_grows(front, client, library):
-    with under_load(lambda: front.query("open-0", PURPLE_CELL, peers=[]), 4, 0.05) as outcomes:
-        eventually(lambda: nodes(client, "cloud"))
-    wanted = places(library.query("open-0", PURPLE_CELL))
-    assert all(places(outcome.result) == wanted for outcome in outcomes)
-
-
 def test_waiting_requests_add_an_ingress_and_feedback_reaches_the_partner(front, partner_answers):
     def ask():
         return front.query("open-0", PURPLE_CELL, within={"slide": ["their open slide"]}, top=3)
@@ -278,23 +256,49 @@ def test_waiting_requests_add_an_ingress_and_feedback_reaches_the_partner(front,
     assert {hit.peer for hit in again.hits} == {"partner"}
 
 
+def test_a_cluster_at_its_limit_overflows_to_its_mirror_which_grows(front, client, library):
+    with under_load(lambda: front.query("open-0", PURPLE_CELL, peers=[]), 4, 0.05) as outcomes:
+        eventually(lambda: nodes(client, "cloud"))
+    wanted = places(library.query("open-0", PURPLE_CELL))
+    assert all(places(outcome.result) == wanted for outcome in outcomes)
+
+
+@pytest.mark.parametrize(("site", "fault"), [("cloud", signal.SIGSTOP), ("onprem", signal.SIGKILL)])
+def test_a_frozen_or_killed_node_costs_no_label_and_no_wrong_answer(client, library, site, fault):
+    reviewer = Reviewer(client, "open-0")
+    with under_load(reviewer.step, clients=2, pause=0.3) as outcomes:
+        [replica, *_] = eventually(lambda: replicas(client, site))
+        [node] = [node for node in nodes(client, site) if node.id == replica.node]
+        victims = processes_of(node.id)
+        send(victims, fault)
+        try:
+            eventually(lambda: node not in nodes(client, site))
+            await_recovery(outcomes)
+        finally:
+            send(victims, signal.SIGKILL)
+    check_every_answer(outcomes)
+    reviewer.check_nothing_lost(library.backend.archive.catalog)
+    if site == "cloud":
+        assert all(outcome.result is True for outcome in outcomes)
+
+
 def test_a_backlog_recruits_the_cloud_within_the_residency_rule(
     server, client, library, settings, folder
 ):
     def scan(source):
-        return source.submit_query("open-0", PURPLE_CELL, method="gabor", within={"cloud": ["yes"]})
+        return source.submit_query("open-0", PURPLE_CELL, method="hah", within={"cloud": ["yes"]})
 
     stopped = set()
 
     def cloud_tasks():
         """Stopped, the three on-prem workers leave a backlog however quickly they would scan."""
         cluster = client.status().cluster
-        pids = {w.pid for w in cluster.workers if w.site == "onprem" and w.state == "busy"}
+        pids = {w.pid for w in cluster.workers if w.site == "onprem"}
         stopped.update(process for process in server.processes() if process.pid in pids)
         send(stopped, signal.SIGSTOP)
         return cluster.finished_tasks.get("cloud", 0)
 
-    with under_load(lambda: client.wait(scan(client)), clients=4) as outcomes:
+    with under_load(lambda: client.wait(scan(client)), clients=4, pause=0.3) as outcomes:
         try:
             eventually(cloud_tasks)
             cloud_nodes = nodes(client, "cloud")
