@@ -76,7 +76,7 @@ class HttpPeers:
         hits: list[PeerHit] = []
         missing: list[Missing] = []
         calls = {}
-        # A value in the filter is refused only if every peer searched all its slides, and lacks it.
+        # A filter's value is refused only if every peer searched all its slides and lacks it.
         unmatched = question.scope.unmatched
         nowhere = set(unmatched.terms)
         for name in dict.fromkeys(self.names if query.peers is None else query.peers):

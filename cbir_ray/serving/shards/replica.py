@@ -40,9 +40,12 @@ class Replica:
     ) -> None:
         self.id, self.part, self.created = secrets.token_hex(4), part, time.monotonic()
         self.pinned = "fallback_strategy" not in options
+        """Whether it can only be placed on-prem."""
         self.process: Process | None = None
         self.wanted: tuple[int, Snapshot] | None = None
+        """The layout's epoch and the slides that it should hold."""
         self.held: Stamp | None = None
+        """What it has loaded, or None until it is warm."""
         self.health = Health(Load(), 0, 0, 0, 0)
         self.load = Load()
         self.problem: str | None = None
@@ -91,23 +94,23 @@ class Replica:
         )
 
     async def _live(self, files_for: Callable[[status.Node], IndexFiles]) -> None:
-        stocking = None
+        loading = None
         try:
             self.process = process = await self._actor.locate.remote()
             files, cache_bytes = files_for(process.node), self._settings.cache_mb * 2**20
             async with asyncio.timeout(self._settings.deadline_seconds):
                 await self._actor.prepare.remote(serialise(files, cache_bytes))
-            stocking = asyncio.create_task(self._keep_stocked())
+            loading = asyncio.create_task(self._keep_loaded())
             await self._watch()
         except (RayError, TimeoutError) as error:
             cause = "stopped answering" if isinstance(error, TimeoutError) else "died"
             log.warning("A search actor of shard %s %s, and will be replaced.", self.part, cause)
         finally:
             ray.kill(self._actor)
-            if stocking:
-                stocking.cancel()
+            if loading:
+                loading.cancel()
 
-    async def _keep_stocked(self) -> None:
+    async def _keep_loaded(self) -> None:
         while True:
             if self.wanted and self.held != (stamp := _stamp(*self.wanted)):
                 try:

@@ -24,7 +24,7 @@ class ReplicaSet:
         self._revision: int | None = None
         self._target: Split | None = None
         self._past_cache: Counter[str] = Counter()
-        # From the clock, so that they still grow after the supervisor is restarted.
+        # Layout versions start from the clock, so that they still grow after a restart.
         self._numbers = count(time_ns())
         self.replicas: list[Replica] = []
         self.layout: Layout | None = None
@@ -35,7 +35,7 @@ class ReplicaSet:
             self._target = choose_split(snapshot, self._settings, self._target)
         target = self._target
         layout = self.layout or Layout(next(self._numbers), next(self._numbers), target, {})
-        self._bury()
+        self._forget_dead()
 
         # New shards warm up beside the old layout, which serves until they are ready.
         if target != layout.split and all(map(self._anchored, target.parts)):
@@ -55,7 +55,7 @@ class ReplicaSet:
     def cache_reads(self) -> Counter[str]:
         return sum(map(_cache_reads, self.replicas), self._past_cache)
 
-    def _bury(self) -> None:
+    def _forget_dead(self) -> None:
         self._past_cache = sum((_cache_reads(r) for r in self.replicas if r.gone), self._past_cache)
         self.replicas = [replica for replica in self.replicas if not replica.gone]
 
@@ -72,7 +72,10 @@ class ReplicaSet:
         self.replicas.append(Replica(part, options, self._settings, self._files_for))
 
     def _keep_anchor(self, part: Part, *, empty: bool) -> None:
-        """Every shard has a replica on-prem, if need be in the place of another shard's spare."""
+        """Keep one replica of the shard on-prem, its anchor, for queries that may not leave.
+
+        If no on-prem node has room for it, another shard gives up a spare replica.
+        """
         onprem = [r for r in self._of(part) if r.pinned or r.site == "onprem"]
         if not onprem:
             self._start(part, reserve=not empty)
@@ -94,7 +97,7 @@ class ReplicaSet:
         in_cloud = sum(replica.site == "cloud" for replica in replicas)
         change = self._scalers[part].decide(monotonic(), load, len(replicas), in_cloud)
         if change is Change.RELEASE:
-            # The cloud goes first, and the one kept is the first that served on-prem.
+            # Cloud replicas are released first. The oldest on-prem replica is always kept.
             order = sorted(replicas, key=lambda r: (r.site != "onprem", not r.serving, r.created))
             anchor = next(r for r in order if r.pinned or r.site == "onprem")
             [replica for replica in order if replica is not anchor][-1].release()

@@ -42,6 +42,7 @@ class _Call:
     stamp: Stamp
     work: Work[Any]
     movable: bool
+    """Whether it may run in the cloud."""
     route: Route | None = None
     reply: Any = None
     tried: set[str] = field(default_factory=set)
@@ -162,6 +163,7 @@ class Router:
             call.reply = call.route.actor.run.remote(call.payload)
 
     def _settle(self, call: _Call) -> None:
+        """Stop counting the call against the replica that it was sent to."""
         if call.route:
             with self._changed:
                 self._in_hand -= Counter([call.route.id])

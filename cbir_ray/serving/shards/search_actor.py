@@ -16,13 +16,16 @@ from cbir_ray.serving.shards.scaling import Load
 if TYPE_CHECKING:
     from cbir_ray.backend.archive import Work
 
-_RUNNING, _IN_HAND = 4, 48
+_RUNNING = 4
+"""The calls that run at once."""
+_IN_HAND = 48
+"""The calls that run or wait. Any more are refused as busy."""
 THREADS = _IN_HAND + 4
 """A few are to spare, so that a full actor still answers its health checks."""
 
 
 class Stamp(NamedTuple):
-    """Which slides a shard should hold."""
+    """Names a version of a shard's slides, by the layout's epoch and the catalog's revision."""
 
     epoch: int
     revision: int
@@ -30,7 +33,7 @@ class Stamp(NamedTuple):
 
 class Refusal(Enum):
     BEHIND = auto()
-    """Call again with the shard's slides."""
+    """The actor has an older version of the slides: call again, and send them along."""
     RESHARDED = auto()
     """The caller's layout is out of date."""
     BUSY = auto()
