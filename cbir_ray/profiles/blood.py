@@ -24,6 +24,9 @@ from cbir_ray.profiles.protocol import Pooled, SlideProfile, Spread, Survey
 from cbir_ray.slides import Slide
 from cbir_ray.slides.leukocytes import find_leukocytes, leukocytes_in
 
+_GLASS_QUANTILE = 0.95
+"""Even the tightest crop of a round cell shows some glass in its corners."""
+
 
 class Blood:
     tuning = Tuning(
@@ -55,7 +58,7 @@ class Blood:
     def patches(
         self, slide: Slide, survey: Survey, count: int, random: np.random.Generator
     ) -> list[Pixels]:
-        """Large cells are likelier, since platelets and specks are not what is searched for."""
+        """Each cell is as likely as its area."""
         areas = survey.objects[:, 2] ** 2
         windows = random.choice(survey.objects, count, p=areas / areas.sum())
         return [surrounded(self._read(slide, window)) for window in windows]
@@ -92,7 +95,10 @@ class Blood:
         whole = Region.of(0, 0, width, height)
         for x, y, side in windows[drawn_round(whole, boxes_of(windows, width, height))]:
             span, reach = round(side), math.ceil(side)
-            padded = cv2.copyMakeBorder(picture, reach, reach, reach, reach, cv2.BORDER_REFLECT)
+            # Mirroring a tight crop would surround the cell with copies of itself.
+            glass = np.quantile(picture, _GLASS_QUANTILE, axis=(0, 1)).tolist()
+            margins = reach, reach, reach, reach
+            padded = cv2.copyMakeBorder(picture, *margins, cv2.BORDER_CONSTANT, value=glass)
             left, top = round(x - side / 2) + reach, round(y - side / 2) + reach
             return [np.asarray(padded[top : top + span, left : left + span], np.uint8), picture]
         return [picture]
