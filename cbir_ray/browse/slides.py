@@ -13,10 +13,12 @@ from cbir_ray.catalog.records import SlideRecord
 from cbir_ray.errors import TooLargeError
 from cbir_ray.models.base import Nothing, Region
 from cbir_ray.models.files import File
-from cbir_ray.models.slides import Crop, SlideInfo, SlideList
-from cbir_ray.slides import encode_image
+from cbir_ray.models.slides import Crop, MaskPicture, SlideInfo, SlideList
+from cbir_ray.slides import decode_image, encode_image
 
 _MASK_SIDE = 2048
+_SHADE = np.array([0.55, 0.85, 0.6], np.float32)
+"""What is off the mask is tinted green, which few stains are."""
 
 
 def listing(backend: Backend, request: Nothing) -> SlideList:
@@ -39,11 +41,14 @@ def crop(backend: Backend, request: Crop, slide: str) -> File:
     return File(data=data, media_type=f"image/{request.format}")
 
 
-def mask(backend: Backend, request: Nothing, slide: str) -> File:
-    """Draw the slide's mask: the part that was indexed is white, and the rest is black."""
+def mask(backend: Backend, request: MaskPicture, slide: str) -> File:
+    """Draw the part of a slide that was indexed: in white on black, or over the slide."""
     snapshot = backend.archive.snapshot()
     record = snapshot.slide(slide)
     data = backend.archive.shards.ask(snapshot, record, partial(_draw_mask, record=record))
+    if request.overlay:
+        whole = Crop(**record.extent.model_dump(), size=_MASK_SIDE)
+        data = _shaded(crop(backend, whole, slide).data, data)
     return File(data=data, media_type="image/png")
 
 
@@ -69,3 +74,9 @@ def _draw_mask(shard: Shard, *, record: SlideRecord) -> bytes:
     size = Region.of(0, 0, cells.shape[1], cells.shape[0]).size_within(_MASK_SIDE)
     grey = cv2.resize(cells, size, interpolation=cv2.INTER_AREA)
     return encode_image(np.dstack([grey] * 3).astype(np.uint8), "png")
+
+
+def _shaded(picture: bytes, mask: bytes) -> bytes:
+    pixels = decode_image(picture)
+    kept = cv2.resize(decode_image(mask), pixels.shape[1::-1]) / np.float32(255)
+    return encode_image((pixels * (kept + (1 - kept) * _SHADE)).astype(np.uint8), "png")

@@ -8,7 +8,7 @@ from cbir_ray.calls.endpoint import Caller, Endpoint, parse
 from cbir_ray.calls.search import RegionLike, region_fields
 from cbir_ray.models.base import Nothing
 from cbir_ray.models.files import File
-from cbir_ray.models.slides import Crop, Removal, SlideInfo, SlideList
+from cbir_ray.models.slides import Crop, MaskPicture, Removal, SlideInfo, SlideList
 from cbir_ray.models.tags import Tagging
 
 _ONE = "/v1/slides/{slide}"
@@ -17,7 +17,7 @@ TAG_SLIDES = Endpoint(
     "PATCH", "/v1/slides", Tagging, SlideList, lambda: ingest.tagging.tag, admin=True
 )
 CROP = Endpoint("GET", f"{_ONE}/crop", Crop, File, lambda: browse.slides.crop)
-MASK = Endpoint("GET", f"{_ONE}/mask", Nothing, File, lambda: browse.slides.mask)
+MASK = Endpoint("GET", f"{_ONE}/mask", MaskPicture, File, lambda: browse.slides.mask)
 REMOVE_SLIDE = Endpoint("DELETE", _ONE, Nothing, Removal, lambda: ingest.removal.remove, admin=True)
 
 
@@ -30,9 +30,12 @@ class SlideCalls(Caller):
         """Cut a region out of a slide, as a PNG. `options` are `size` and `format`."""
         return self.call(CROP, parse(Crop, **region_fields(region), **options), slide=slide)
 
-    def mask(self, slide: str) -> File:
-        """Draw what was indexed in white on black, as a PNG that covers the whole slide."""
-        return self.call(MASK, Nothing(), slide=slide)
+    def mask(self, slide: str, *, overlay: bool = False) -> File:
+        """Draw what was indexed in white on black, as a PNG that covers the whole slide.
+
+        With `overlay`, the picture is of the slide itself, shaded outside the mask.
+        """
+        return self.call(MASK, parse(MaskPicture, overlay=overlay), slide=slide)
 
     def tag(self, slides: str | Iterable[str], tags: Mapping[str, str | None]) -> list[SlideInfo]:
         """Set tags on one slide or several, and return those slides. None removes a tag.

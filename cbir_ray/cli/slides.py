@@ -80,13 +80,16 @@ def _print_slides(slides: "list[SlideInfo]", *, as_json: bool) -> None:
 def mask(
     slide: Annotated[str, typer.Argument(metavar="ID")],
     output: Annotated[Path, typer.Option(help="The PNG file to write.")],
+    overlay: Annotated[
+        bool, typer.Option("--overlay", help="Draw the slide itself, shaded outside the mask.")
+    ] = False,
     library: LibraryOption = DEFAULT_LIBRARY,
     server: ServerOption = None,
 ) -> None:
     """Draw the part of a slide that was indexed."""
     format_of(output, PNG)
     with connect(library, server) as source:
-        write(source.mask(slide), output)
+        write(source.mask(slide, overlay=overlay), output)
 
 
 @app.command()

@@ -8,6 +8,7 @@ from pydantic import Field
 from cbir_ray.models.base import Model, Mpp, Profile, Region, Text
 
 S3 = "s3://"
+NO_OUTLINE = "none"
 
 
 def in_full(path: str | Path) -> str:
@@ -45,6 +46,13 @@ class Crop(Region):
     size: int | None = Field(default=None, ge=1, le=4096)
     """Reduce the picture so that its longer side is at most this."""
     format: Literal["png", "jpeg"] = "png"
+
+
+class MaskPicture(Model):
+    """A request for a picture of what was indexed."""
+
+    overlay: bool = False
+    """Draw the slide itself, shaded outside the mask, in place of white on black."""
 
 
 class Indexing(Model):

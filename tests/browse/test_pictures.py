@@ -75,3 +75,14 @@ def test_a_preview_has_the_pixels_of_the_file(library):
     assert np.array_equal(decode_image(preview.data), PIXELS["small"])
     with pytest.raises(UnsupportedError):
         library.preview(b"no image")
+
+
+def test_the_mask_over_the_slide_tints_only_the_glass(tmp_path):
+    pixels = np.full((256, 512, 3), 240, np.uint8)
+    pixels[:, :256] = PIXELS["small"]
+    with Library(tmp_path / "library") as library:
+        library.index(write_svs(tmp_path / "half.svs", pixels), encoder="colour-texture")
+        plain = decode_image(library.crop("half", (0, 0, 512, 256)).data)
+        overlay = decode_image(library.mask("half", overlay=True).data)
+    assert np.array_equal(overlay[:, :250], plain[:, :250])
+    assert overlay[:, 300:].mean(axis=(0, 1)) == pytest.approx((132, 204, 144), abs=3)
