@@ -16,7 +16,7 @@ LOOKUPS = {
 QUERIES = {
     "plain": {},
     "filtered": {"exclude": "case", "within": {"cloud": ["yes"]}, "per_slide": 2, "top": 5},
-    "left out": {"within": {"slide": {"contains": ["OPEN"], "not_equals": ["open-0"]}}},
+    "left out": {"within": {"slide": {"contains": ["SECRET"], "not_equals": ["secret-1"]}}},
     "two examples": {"examples": [{"slide": "open-1", "region": PURPLE_CELL}]},
     "the paper's feedback": {"feedback": "paper", "top": 6},
     "scan": {"method": "hah", "within": {"slide": ["open-1", "secret-1"]}},

@@ -19,7 +19,18 @@ from cbir_ray.models.base import Model, Region
 
 FILE = "audit.jsonl"
 _REPEAT_SECONDS = 60
-_NAMES = {"slide", "slides", "session", "region", "paths", "hit", "relevant", "format", "name"}
+_NAMES = {
+    "slide",
+    "slides",
+    "session",
+    "region",
+    "paths",
+    "hit",
+    "relevant",
+    "format",
+    "name",
+    "tags",
+}
 
 
 class Call(NamedTuple):

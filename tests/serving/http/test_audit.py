@@ -90,3 +90,9 @@ def test_a_line_torn_by_a_power_cut_does_not_spoil_the_next(tmp_path):
     log.write_text('{"time": "20')
     Audit(tmp_path).record(Call("next", SLIDES, {}))
     assert json.loads(log.read_text().splitlines()[1])["user"] == "next"
+
+
+def test_letting_a_slide_go_to_the_cloud_is_on_record(url, log):
+    Client(url).tag(ODD, {"cloud": "yes", "ward": None})
+    [entry] = entries(log)
+    assert (entry["slides"], entry["tags"]) == ([ODD], {"cloud": "yes", "ward": None})

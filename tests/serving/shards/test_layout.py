@@ -19,7 +19,7 @@ def snapshot(onprem, cloud=0, points=100):
 
 
 def settings(**fields):
-    return Settings(library=".", shard_points=1000, **fields)
+    return Settings(library=".", shard_cells=1000, **fields)
 
 
 @pytest.mark.parametrize("shards", [1, 2, 4, 9])
