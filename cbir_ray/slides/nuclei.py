@@ -36,7 +36,7 @@ _FEWEST_CELLS = 0.02
 _SAMPLES = 2**13
 _USUAL_RED_CELL = np.array([0.2, 0.4, 0.3], np.float32)
 """Its density in a Romanowsky stain, for pictures that show none."""
-_VIOLET = np.array([0.25, 0.5], np.float32)
+_VIOLET = np.array([0.25, 0.9], np.float32)
 """No red cell absorbs so much more red, and so much more green, than blue."""
 _LEAST_OF_A_CLOSE_UP = 0.04
 """A nucleus fills more of a close-up than this."""
