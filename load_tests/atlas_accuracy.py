@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cbir_ray.atlas.dense_signature import dense_signature, restained
+from cbir_ray.atlas.dense_signature import dense_signature
 from cbir_ray.atlas.examples import Examples
 from cbir_ray.atlas.references import References, build
 from cbir_ray.atlas.signature import signature
+from cbir_ray.encoders.disturbances import restained
 from cbir_ray.encoders.registry import DEFAULT, choose
 from cbir_ray.slides import decode_image
 from cbir_ray.tables import read_table
@@ -34,7 +35,10 @@ def read_suite(folder):
 def describe(patches, types, slides):
     encoder = choose(DEFAULT).encoder()
     dense = np.array([dense_signature(patch, encoder) for patch in patches])
-    stained = [dense_signature(restained(p, n), encoder) for n, p in enumerate(patches)]
+    stained = [
+        dense_signature(restained(p[:, ::-1], np.random.default_rng(n)), encoder)
+        for n, p in enumerate(patches)
+    ]
     return {
         "dense": Examples(
             dense,

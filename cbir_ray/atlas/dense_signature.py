@@ -17,13 +17,3 @@ def dense_signature(patch: Pixels, encoder: Encoder) -> Floats:
     views = [encoder.encode(np.ascontiguousarray(v), groups) for v in (patch, np.rot90(patch))]
     means = [np.concatenate([view[group].mean(axis=(0, 1)) for group in groups]) for view in views]
     return np.asarray(np.mean(means, axis=0), np.float32)
-
-
-def restained(patch: Pixels, seed: int) -> Pixels:
-    """The same tissue, mirrored, as another laboratory might have stained it."""
-    random = np.random.default_rng(seed)
-    densities = np.exp(random.normal(0, 0.35) + random.normal(0, 0.2, 3)).astype(np.float32)
-    colours = (patch[:, ::-1] / np.float32(255)) ** densities
-    grey = colours.mean(axis=2, keepdims=True)
-    colours = grey + (colours - grey) * np.float32(np.exp(random.normal(0, 0.3)))
-    return np.asarray((colours * 255).clip(0, 255), np.uint8)

@@ -19,7 +19,7 @@ from cbir_ray.models.base import Profile
 from cbir_ray.models.files import File
 from cbir_ray.models.hits import Missing
 from cbir_ray.models.peers import Described
-from cbir_ray.models.search import Query
+from cbir_ray.models.search import Kind, Query
 from cbir_ray.models.slides import Crop
 
 _LARGEST_VALUE = 1e6
@@ -29,6 +29,7 @@ class Question(NamedTuple):
     encoder: str
     examples: Sequence[Description]
     leeway: float
+    kind: Kind | None
     labels: Sequence[tuple[Description, bool]]
     scope: Scope
     """Its caps apply at a peer, and so do its taken places under `key@peer`."""

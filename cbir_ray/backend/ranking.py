@@ -17,6 +17,7 @@ class Ranked(NamedTuple):
     tags: Mapping[str, str]
     score: float
     surprise: float | None = None
+    source: bool = False
 
     @classmethod
     def on(
@@ -34,16 +35,26 @@ class Ranked(NamedTuple):
             region=self.place.region,
             score=round(self.score, 4),
             surprise=None if self.surprise is None else round(self.surprise, 1),
+            source=self.source,
             peer=self.place.peer,
         )
+
+
+class Scale(NamedTuple):
+    """How large an uploaded picture of unknown scale turned out to be."""
+
+    pixels: float
+    """Level-0 pixels to each of the picture's, on a slide of this `mpp`."""
+    mpp: float | None
 
 
 class Ranking(NamedTuple):
     places: Iterable[Ranked]
     """Best first, each a different object."""
     missing: Sequence[Missing] = ()
-    image_side: float | None = None
-    """The side of the query, if that was an image of unknown scale."""
+    uncertain: Iterable[Ranked] = ()
+    """The places that the model is least sure of first."""
+    scale: Scale | None = None
 
 
 class Search(Protocol):

@@ -14,6 +14,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from cbir_ray import limits
+from cbir_ray.catalog.migration import STEPS
 from cbir_ray.catalog.records import (
     LabelRecord,
     Place,
@@ -99,8 +100,6 @@ class Catalog:
                 self._migrate()
 
     def _migrate(self) -> None:
-        from cbir_ray.catalog.migration import STEPS
-
         with self._writing() as db:
             # Another process may have done it while this one waited for the lock.
             for version in range(db.execute("PRAGMA user_version").fetchone()[0], FORMAT):

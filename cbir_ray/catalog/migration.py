@@ -13,12 +13,18 @@ from cbir_ray.catalog.records import spec_to_json
 from cbir_ray.encoders import families
 from cbir_ray.encoders.spec import EncoderSpec
 
+NEEDS_CODES = "upgrade", "codes"
+"""The kind and name of the document that stands until a migrated library has its codes again."""
+
 _MOBILENET_GRAPH = "164c4a3089317fb6912e243fbba8851f8b4a462e5b522d77de6b06fa99105803"
 """The SHA-256 of the graph that format 1 made from MobileNet's published weights."""
 
 
 def _from_format_1(db: sqlite3.Connection) -> None:
-    """Format 1 knew its encoder only by name, and called grid points cells."""
+    """Format 1 knew its encoder only by name, called grid points cells, and had shorter vectors.
+
+    Its maps stay as they are. Its spaces and codes are dropped, to be made again from the maps.
+    """
     (name,) = db.execute("SELECT encoder FROM state").fetchone()
     if name:
         db.execute("UPDATE state SET encoder = ?", (spec_to_json(_spec_in_format_1(db, name)),))
@@ -26,8 +32,9 @@ def _from_format_1(db: sqlite3.Connection) -> None:
     db.execute(
         "UPDATE slides SET record = json_remove("
         "json_insert(record, '$.points', json_extract(record, '$.cells'), '$.reader_version', 1),"
-        " '$.cells')"
+        " '$.cells', '$.space')"
     )
+    db.execute("INSERT INTO documents VALUES (?, ?, '{}')", NEEDS_CODES)
     db.execute("UPDATE state SET revision = revision + 1")
 
 

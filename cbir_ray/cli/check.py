@@ -4,9 +4,10 @@ import sys
 
 import typer
 
-from cbir_ray.cli.index import failure_lines, progress_bar
+from cbir_ray.cli.index import failure_lines
 from cbir_ray.cli.options import DEFAULT_LIBRARY, JsonOption, LibraryOption, open_library
 from cbir_ray.cli.output import printable
+from cbir_ray.cli.progress import progress_bar
 
 
 def check(as_json: JsonOption = False, library: LibraryOption = DEFAULT_LIBRARY) -> None:

@@ -1,8 +1,7 @@
 """`cbir-ray index`."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,9 +19,9 @@ from cbir_ray.cli.options import (
     connect,
 )
 from cbir_ray.cli.output import printable
+from cbir_ray.cli.progress import progress_bar
 
 if TYPE_CHECKING:
-    from cbir_ray.backend.batch import Progress
     from cbir_ray.client import Client
     from cbir_ray.library import Library
     from cbir_ray.models.slides import Failure, IndexReport
@@ -77,23 +76,3 @@ def index_with_progress(
 
 def failure_lines(failures: "Sequence[Failure]") -> list[str]:
     return [f"{failure.path} ({failure.cause}): {failure.message}" for failure in failures]
-
-
-@contextmanager
-def progress_bar(title: str) -> "Iterator[Progress]":
-    from rich import progress as bars
-    from rich.console import Console
-
-    columns = (
-        bars.TextColumn(title),
-        bars.BarColumn(),
-        bars.TaskProgressColumn(),
-        bars.TimeRemainingColumn(),
-        bars.TextColumn("{task.description}", markup=False),
-    )
-    console = Console(stderr=True)
-    with bars.Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("", total=1)
-        yield lambda done, slide: bar.update(task, completed=done, description=printable(slide))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from cbir_ray.cli.progress import progress_bar_if_needed
 from cbir_ray.errors import NotFoundError
 
 if TYPE_CHECKING:
@@ -68,7 +69,8 @@ def connect(library: Path, server: str | None, *, create: bool = False) -> "Libr
 def open_library(library: Path, *, create: bool = False) -> "Library":
     from cbir_ray.library import Library
 
-    return Library(library if create else existing(library))
+    with progress_bar_if_needed("Upgrading the library") as progress:
+        return Library(library if create else existing(library), upgrading=progress)
 
 
 def existing(library: Path) -> Path:

@@ -48,6 +48,10 @@ def search(
         typer.Option("--class", help="With --regions: only shapes of this class. Repeatable."),
     ] = None,
     top: TopOption = 20,
+    kind: Annotated[
+        Literal["object", "texture"] | None,
+        typer.Option(help="Whether it is one object or a kind of tissue. [default: judged]"),
+    ] = None,
     method: Annotated[
         Literal["dense", "hah", "gabor", "cooc"], typer.Option(help="All but dense read pixels.")
     ] = "dense",
@@ -76,7 +80,7 @@ def search(
     given = tuple(each is not None for each in (slide, region, image, regions))
     if given not in _WAYS_TO_ASK or (classes and not regions):
         raise typer.BadParameter("Give --slide and --region, or --image, or --regions.")
-    kind = output and format_of(output, HIT_FORMATS)
+    file_format = output and format_of(output, HIT_FORMATS)
     box = _numbers(region, "--region")
     if box is not None and (len(box) != 4 or min(box[2:]) < 1):
         raise typer.BadParameter("It is X,Y,W,H, with W and H above 0.", param_hint="--region")
@@ -89,6 +93,7 @@ def search(
             **example,
             mpp=mpp,
             top=top,
+            kind=kind,
             method=method,
             feedback=feedback,
             exclude=exclude,
@@ -100,8 +105,8 @@ def search(
             scales=sizes,
         )
         print_answer(answer, as_json=as_json)
-        if output and kind:
-            write(source.export(answer, kind), output)
+        if output and file_format:
+            write(source.export(answer, file_format), output)
 
 
 def _examples(
@@ -140,6 +145,10 @@ def print_answer(answer: "Answer", *, as_json: bool) -> None:
     ]
     print_table(("#", "slide", "region", "score", "surprise", "hit", *names), rows)
     print(f"Session {answer.session}")
+    for hit in (hit for hit in answer.hits if hit.source):
+        print(f"The query was cut from {hit.slide}, at {','.join(map(str, hit.region.box))}.")
+    if answer.uncertain:
+        print("Least sure of, and so most worth a label:", *(hit.id for hit in answer.uncertain))
     if answer.scale:
         print(f"The picture fitted best at {answer.scale} slide pixels to each of its own.")
     print_missing(answer.missing)

@@ -57,7 +57,8 @@ class OnnxRuntime:
             shown = pixels[shift:-shift, shift:-shift]
         else:
             extra = (0, shift + -height % multiple), (0, shift + -width % multiple), (0, 0)
-            shown = np.pad(pixels[shift:, shift:], extra, mode="reflect")
+            shown = pixels[shift:, shift:]
+            shown = np.pad(shown, extra, mode="reflect") if np.any(extra) else shown
         maps = {}
         for output, values in zip(outputs, self._run_in_tiles(shown, wanted), strict=True):
             if output.square_root:

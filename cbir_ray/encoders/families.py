@@ -1,6 +1,8 @@
 """The spec of each family of encoders. To add one, write its spec and name it in `registry`."""
 
 import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from cbir_ray.encoders.spec import EncoderSpec, Group, Network, Output, Recipe
 
@@ -18,6 +20,10 @@ COLOUR_TEXTURE = EncoderSpec(
 
 MOBILENET = "timm/mobilenetv3_large_100.ra_in1k"
 MOBILENET_WEIGHTS = "f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85"
+
+HISTOLOGY = "mobilenet-histology"
+HISTOLOGY_MPP = 1.0
+"""Nuclei are a few pixels wide at this scale, and scans at 20× and 40× reach it by halving."""
 
 _TISSUE_HISTOGRAMS = Group("colour", 20, 0, 1), Group("texture", 12, 0, 0.7)
 _BLOOD_HISTOGRAMS = Group("colour", 20, 0.3, 0.3), Group("texture", 12, 0.2, 0.2)
@@ -48,6 +54,33 @@ def mobilenet(name: str, source: str, weights: str | None, file: str, checksum: 
         # best. Histograms would tell patients' stains apart better than they tell types.
         signature=("structure", "gist"),
         novelty_values=112,
+    )
+
+
+def histology(
+    plain: EncoderSpec, heads: str, deviations: Mapping[str, Sequence[float]], network: Network
+) -> EncoderSpec:
+    """The default: heads fitted to histology for tissue, and plain MobileNet for blood and atlases.
+
+    `heads` is the SHA-256 of the heads' file.
+    """
+
+    def group(name: str, shape: float, appearance: float, *, cellular: bool) -> Group:
+        own = tuple(deviations[name])
+        return Group(name, len(own), shape, appearance, own, cellular)
+
+    tissue = (
+        group("layout", 1, 0, cellular=False),
+        group("tissue", 0, 1, cellular=True),
+        group("stain", 0, 0.1, cellular=True),
+    )
+    return replace(
+        plain,
+        name=f"{HISTOLOGY}:{heads[:8]}",
+        source=HISTOLOGY if plain.source == MOBILENET else plain.source,
+        networks=(*plain.networks, network),
+        recipes=(Recipe("tissue", tissue), plain.recipe("blood")),
+        mpp=HISTOLOGY_MPP,
     )
 
 

@@ -25,7 +25,7 @@ RINGS = 4
 CHANNELS = 128
 """The values that are stored for each grid point, at four bits each."""
 
-SHAPE, APPEARANCE = slice(0, 96), slice(96, 144)
+SHAPE, APPEARANCE = slice(0, 96), slice(96, 192)
 """The two views in a window's vector. Shape is how structure is laid out from the centre to the
 rim, and tells a glomerulus from tubules. Appearance is what the whole window is made of, and tells
 one kind of tissue from another."""

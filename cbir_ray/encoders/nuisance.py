@@ -5,10 +5,10 @@ Encoding a slide's own patches again, turned and restained, shows the directions
 happens, with no labels. Later steps shrink those directions.
 """
 
-import cv2
 import numpy as np
 
 from cbir_ray.arrays import Floats, Pixels
+from cbir_ray.encoders.disturbances import restained
 from cbir_ray.encoders.encoder import Encoder
 from cbir_ray.encoders.histograms import HISTOGRAMS
 
@@ -28,7 +28,7 @@ def disturbances(
     moves: dict[str, list[Floats]] = {name: [] for name in names}
     for turns, flip in ((1, 1), (2, -1), (3, -1)):
         turned = np.ascontiguousarray(np.rot90(patch, turns)[::flip])
-        again = encoder.encode(_restained(turned, random) if restain else turned, names)
+        again = encoder.encode(restained(turned, random) if restain else turned, names)
         for name in names:
             moves[name].append(_spots(maps[name] - np.rot90(again[name][::flip], -turns)))
     return {name: np.concatenate(parts) for name, parts in moves.items()}
@@ -42,16 +42,9 @@ def steadying(covariance: Floats) -> Floats:
     return np.asarray((axes * (spread.clip(0) / spread.mean() + _FLOOR) ** -0.5) @ axes.T)
 
 
-def _spots(cells: Floats) -> Floats:
+def _spots(values: Floats) -> Floats:
     """Average a map over a few squares, as rings will."""
-    side = max(1, len(cells) // _SPOTS)
-    spots = len(cells) // side
-    squares = cells[: spots * side, : spots * side].reshape(spots, side, spots, side, -1)
+    side = max(1, len(values) // _SPOTS)
+    spots = len(values) // side
+    squares = values[: spots * side, : spots * side].reshape(spots, side, spots, side, -1)
     return np.asarray(squares.mean(axis=(1, 3)).reshape(spots**2, -1))
-
-
-def _restained(pixels: Pixels, random: np.random.Generator) -> Pixels:
-    mixing = np.eye(3) * np.exp(random.normal(0, 0.25)) + random.normal(0, 0.1, (3, 3))
-    density = np.log((pixels + np.float32(1)) / 256) @ mixing.astype(np.float32)
-    stained = (256 * np.exp(density) - 1).clip(0, 255).astype(np.uint8)
-    return np.asarray(cv2.GaussianBlur(stained, (0, 0), random.uniform(0.1, 0.9)), np.uint8)

@@ -8,14 +8,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cbir_ray.arrays import Floats
 from cbir_ray.encoders import families
-from cbir_ray.encoders.families import COLOUR_TEXTURE, MOBILENET, MOBILENET_WEIGHTS, stored_as
-from cbir_ray.encoders.spec import EncoderSpec
+from cbir_ray.encoders.families import (
+    COLOUR_TEXTURE,
+    HISTOLOGY,
+    MOBILENET,
+    MOBILENET_WEIGHTS,
+    stored_as,
+)
+from cbir_ray.encoders.spec import EncoderSpec, Network, Output
 from cbir_ray.errors import NotFoundError, UnavailableError, UnsupportedError
 
 if TYPE_CHECKING:
     from cbir_ray.encoders.encoder import Encoder
 
-DEFAULT = MOBILENET
+DEFAULT = HISTOLOGY
 REVISION = "96f46a1c52932f27492dff66c72378eb99b443a7"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _WEIGHTS = "model.safetensors"
@@ -35,6 +41,7 @@ class Choice(NamedTuple):
 
 
 BY_NAME: Mapping[str, Callable[[], Choice]] = {
+    HISTOLOGY: lambda: _from_weights(mobilenet_weights(), MOBILENET),
     MOBILENET: lambda: _mobilenet(mobilenet_weights(), MOBILENET),
     COLOUR_TEXTURE.name: lambda: Choice(COLOUR_TEXTURE),
 }
@@ -47,7 +54,7 @@ def choose(wanted: str) -> Choice:
     if wanted in BY_NAME:
         return BY_NAME[wanted]()
     if path.is_dir():
-        return _mobilenet(path / _WEIGHTS, str(path))
+        return _from_weights(path / _WEIGHTS, str(path))
     if path.suffix.lower() == ".onnx":
         return _onnx_file(path)
     if _HUB_NAME.fullmatch(wanted):
@@ -72,6 +79,25 @@ def mobilenet_weights() -> Path:
             f"from huggingface.co into a folder and pass --encoder FOLDER, or pass "
             f"--encoder {COLOUR_TEXTURE.name}, which needs no download."
         ) from error
+
+
+def _from_weights(file: Path, source: str) -> Choice:
+    """The default encoder. Its heads fit only the published weights, so others go without them."""
+    from cbir_ray.encoders import histology
+
+    plain = _mobilenet(file, source)
+    if plain.spec.weights != MOBILENET_WEIGHTS:
+        return plain
+    heads, digest = read_weights(histology.HEADS_FILE)
+    graph = histology.assemble(read_weights(file)[0], heads)
+    outputs = tuple(map(Output, histology.HEADS))
+    network = Network(
+        *stored_as(graph), outputs, channels_last=True, multiple=histology.GATE_STRIDE
+    )
+    deviations = {name: heads[f"{name}.deviations"].tolist() for name in histology.HEADS}
+    return Choice(
+        families.histology(plain.spec, digest, deviations, network), [*plain.graphs, graph]
+    )
 
 
 def _mobilenet(file: Path, source: str) -> Choice:

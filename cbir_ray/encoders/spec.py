@@ -52,6 +52,11 @@ class Group:
     """Its weight in the shape view."""
     appearance: float
     """Its weight in the appearance view."""
+    deviations: tuple[float, ...] = ()
+    """If the map already has just `channels` values, centred on zero: how much each one varies.
+    Otherwise a basis is fitted to each slide to reduce it."""
+    cellular: bool = False
+    """Whether it is encoded only at the spec's `mpp`, and averaged for coarser levels."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,17 @@ class Recipe:
     @property
     def names(self) -> list[str]:
         return [group.name for group in self.groups]
+
+    @property
+    def reduced(self) -> bool:
+        """Whether its maps can be stored as they are."""
+        return all(group.deviations for group in self.groups)
+
+    @property
+    def cellular_channels(self) -> list[int]:
+        """The positions of the stored values that come from cellular groups."""
+        flags = [group.cellular for group in self.groups for _ in range(group.channels)]
+        return [at for at, cellular in enumerate(flags) if cellular]
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,11 @@ from cbir_ray.evaluation.judge import Judge
 from cbir_ray.evaluation.report import Section, Table
 from cbir_ray.evaluation.suite import Marked, Suite
 from cbir_ray.index.space import weighted
+from cbir_ray.index.tuning import Tuning
 from cbir_ray.library import Library
 from cbir_ray.models.hits import Hit
 from cbir_ray.models.search import Answer, Query
-from cbir_ray.search.expand import Aim
+from cbir_ray.search.expand import Expanded
 from cbir_ray.sessions.dense import DenseSearch
 from cbir_ray.sessions.model import Learner, Linear, Model
 from cbir_ray.sessions.searches import new_session
@@ -29,17 +30,18 @@ _PAGE = 20
 _COUNTING_LABELS = 60
 
 
-def rocchio(aim: Aim, vectors: Floats, relevant: Bools, ordinary: Floats) -> Model:
+def rocchio(
+    query: Expanded, vectors: Floats, relevant: Bools, random: Floats, tuning: Tuning
+) -> Model:
     """Move the query towards the right places and away from the wrong, by the textbook weights."""
-    moved = aim.vector.copy()
+    moved = query.vector.copy()
     for weight, chosen in ((0.75, vectors[relevant]), (-0.15, vectors[~relevant])):
         moved += weight * chosen.sum(axis=0) / max(len(chosen), 1)
-    return Linear(weighted(moved, aim.look))
+    return Linear(weighted(moved, query.appearance))
 
 
 @dataclass(frozen=True)
-class _Machine:
-    probe: Floats
+class _Machine(Linear):
     machine: Any
     scale: Floats
 
@@ -49,18 +51,18 @@ class _Machine:
         return np.asarray(self.machine.decision_function(vectors * self.scale))
 
 
-def svm(aim: Aim, vectors: Floats, relevant: Bools, ordinary: Floats) -> Model:
+def svm(query: Expanded, vectors: Floats, relevant: Bools, random: Floats, tuning: Tuning) -> Model:
     """An RBF SVM, with the examples among the right places. Until one is wrong, it is Rocchio."""
     if relevant.all():
-        return rocchio(aim, vectors, relevant, ordinary)
-    known = np.vstack([aim.examples, vectors])
-    right = np.append(np.ones(len(aim.examples), bool), relevant)
-    scale = np.sqrt(weighted(np.ones_like(aim.vector), aim.look))
+        return rocchio(query, vectors, relevant, random, tuning)
+    known = np.vstack([query.examples, vectors])
+    right = np.append(np.ones(len(query.examples), bool), relevant)
+    scale = np.sqrt(weighted(np.ones_like(query.vector), query.appearance))
     machine = SVC(C=10, class_weight="balanced").fit(known * scale, right)
     # The coarse stage needs a direction: the support vectors' weighted sum is the machine's own.
     direction = (machine.dual_coef_[0] @ known[machine.support_]).astype(np.float32)
-    direction *= np.linalg.norm(aim.vector) / (np.linalg.norm(direction) or 1)
-    return _Machine(weighted(direction + aim.vector, aim.look), machine, scale)
+    direction *= np.linalg.norm(query.vector) / (np.linalg.norm(direction) or 1)
+    return _Machine(weighted(direction + query.vector, query.appearance), machine, scale)
 
 
 def request(suite: Suite, query: Marked, **options: Any) -> dict[str, Any]:

@@ -56,8 +56,7 @@ def _sections(
     corpus = Corpus(suite, queries, snapshot.slides, shard.slide, shard.mask)
 
     def encode(patch: Patch) -> object:
-        space = shard.space(suite.profile)
-        return describe_image(shard.encoder, suite.profile, space, patch.pixels, None)
+        return describe_image(shard.encoder, suite.profile, None, patch.pixels, None)
 
     announce("Comparing features")
     dense = [

@@ -26,9 +26,10 @@ from cbir_ray.models.slides import Crop
 from cbir_ray.search.candidates import codebook_of
 from cbir_ray.search.examples import describe_places
 from cbir_ray.search.rank import is_taken
-from cbir_ray.search.target import Reading, take_aim
-from cbir_ray.sessions.dense import Taught, Trained, fit, ranked, shortlist
+from cbir_ray.search.sought import Sought
+from cbir_ray.search.target import target_of
 from cbir_ray.sessions.searches import new_session, next_page, search_for
+from cbir_ray.sessions.shortlist import Labelled, Scored, Trained, fit, shortlist
 
 
 def search(backend: Backend, request: PeerSearch) -> PeerPlaces:
@@ -49,8 +50,8 @@ def search(backend: Backend, request: PeerSearch) -> PeerPlaces:
         only=frozenset(slide.key for slide in inside if slide.case not in request.without_cases),
         caps=Caps(request.per_slide, request.per_case),
     ).skipping(map(Place.from_id, request.taken))
-    reading = Reading(examples, request.leeway)
-    best, missing = _best(archive, snapshot, reading, labels, scope, request.top)
+    sought = Sought(examples, request.leeway, request.kind)
+    best, missing = _best(archive, snapshot, sought, labels, scope, request.top)
     places = _described(archive, snapshot, shared, best)
     return PeerPlaces(places=places, missing=[*missing, *gaps], unmatched=unmatched)
 
@@ -106,15 +107,17 @@ def fetch(backend: Backend, request: Crop, peer: str, slide: str) -> File:
 
 
 def _best(
-    archive: Archive, snapshot: Snapshot, reading: Reading, labels: Taught, scope: Scope, top: int
+    archive: Archive, snapshot: Snapshot, sought: Sought, labels: Labelled, scope: Scope, top: int
 ) -> tuple[dict[Place, float], list[Missing]]:
     """Learn a model in this library's own space, and score twice as many places as asked."""
-    target = take_aim(archive, snapshot, [reading], Scope(only=scope.only))
+    target = target_of(archive, snapshot, sought, Scope(only=scope.only))
     if target is None:
         return {}, []
     trained = Trained(target, labels, fit(archive, target, labels), [])
     found = shortlist(archive, snapshot, trained, scope, top)
-    free = (h for h in ranked(archive, snapshot, trained, found) if not is_taken(h.place, scope))
+    free = (
+        h for h in Scored(archive, snapshot, trained, found).best() if not is_taken(h.place, scope)
+    )
     return {hit.place: hit.score for hit in islice(free, 2 * top)}, found.missing
 
 

@@ -1,4 +1,4 @@
-"""The basis that reduces an encoder's cells to 64 bytes, and restores them.
+"""The basis that reduces an encoder's grid points to 64 bytes, and restores them.
 
 Each slide, or batch of small images, has its own, so that the first slide indexed does not decide
 what can be told apart in all that follow.
@@ -20,7 +20,7 @@ MIDDLE = 7.5
 """The stored level that stands for zero."""
 
 _LEVELS_PER_DEVIATION = 1.8
-"""Sixteen levels span ±4.4 deviations. The rounding errors of a ring's many cells cancel."""
+"""Sixteen levels span ±4.4 deviations. The rounding errors of a ring's many grid points cancel."""
 
 
 @dataclass(frozen=True)
@@ -41,32 +41,44 @@ class Basis:
         arrays = {}
         for group in recipe.groups:
             name, channels = group.name, group.channels
-            cells = np.concatenate([_rows(maps[name]) for maps in samples])
+            points = np.concatenate([_rows(maps[name]) for maps in samples])
             pooled = np.concatenate([_rows(_blurred(maps[name])) for maps in samples])
-            mean = cells.mean(axis=0)
+            mean = points.mean(axis=0)
             covariance = covariance_of(pooled - mean)
             nuisance = np.zeros_like(covariance)
             if name in moves[0]:
                 nuisance = covariance_of(np.concatenate([moved[name] for moved in moves]))
                 arrays[f"{name}.nuisance"] = nuisance[np.triu_indices(len(nuisance))]
             reduce = steady_axes(covariance, nuisance, channels)
-            deviation = ((cells - mean) @ reduce).std(axis=0)
+            deviation = ((points - mean) @ reduce).std(axis=0)
             reduce *= _LEVELS_PER_DEVIATION / np.maximum(deviation, deviation.max() / 20 + 1e-6)
             spread = (covariance + 1e-4 * covariance.diagonal().mean() * np.eye(len(mean))) @ reduce
             restore = np.linalg.pinv(reduce.T @ spread, hermitian=True) @ spread.T
             arrays |= {f"{name}.mean": mean, f"{name}.reduce": reduce, f"{name}.restore": restore}
         return cls(recipe, {name: np.asarray(a, np.float32) for name, a in arrays.items()})
 
-    def pack(self, maps: Mapping[str, Floats], pixels: Pixels) -> NDArray[np.uint8]:
-        """Reduce the maps of an image. Byte `i` of a cell holds channels `i` and `i + 64`."""
+    @classmethod
+    def fixed(cls, recipe: Recipe) -> Self:
+        """The basis of maps that are reduced already.
+
+        It only scales them, the same on any slide.
+        """
+        arrays = {}
+        for group in recipe.groups:
+            gains = _LEVELS_PER_DEVIATION / np.array(group.deviations, np.float32)
+            arrays[f"{group.name}.mean"] = np.zeros_like(gains)
+            arrays[f"{group.name}.reduce"] = np.diag(gains)
+            arrays[f"{group.name}.restore"] = np.diag(1 / gains)
+        return cls(recipe, arrays)
+
+    def reduce_maps(self, maps: Mapping[str, Floats], pixels: Pixels) -> Floats:
+        """Turn the maps of a picture into the unrounded stored values of its grid points."""
         parts = []
         for name in self.recipe.names:
             reduce = self.arrays[f"{name}.reduce"]
             reduced = _rows(maps[name]) @ reduce - self.arrays[f"{name}.mean"] @ reduce
             parts.append(on_grid(reduced.reshape(*maps[name].shape[:2], -1), pixels))
-        levels = (np.concatenate(parts, axis=2) + (MIDDLE + 0.5)).clip(0, 15).astype(np.uint8)
-        low, high = np.split(levels, 2, axis=2)
-        return np.asarray(low | high << 4)
+        return np.concatenate(parts, axis=2)
 
     def reduce(self, values: Floats) -> Floats:
         """Turn rows of the encoder's values, groups side by side, into unrounded stored values."""
@@ -96,6 +108,15 @@ class Basis:
         return upper + np.triu(upper, 1).T
 
 
+def packed(values: Floats) -> NDArray[np.uint8]:
+    """Round stored values to four bits.
+
+    Byte `i` of a grid point holds channels `i` and `i + 64`.
+    """
+    low, high = np.split((values + (MIDDLE + 0.5)).clip(0, 15).astype(np.uint8), 2, axis=-1)
+    return np.asarray(low | high << 4)
+
+
 def covariance_of(centred: Floats) -> Floats:
     return centred.T @ centred / np.float32(len(centred))
 
@@ -107,10 +128,11 @@ def steady_axes(covariance: Floats, nuisance: Floats, count: int) -> Floats:
     return np.pad(axes, ((0, 0), (0, count - axes.shape[1])))
 
 
-def _rows(cells: Floats) -> Floats:
-    return cells.reshape(-1, cells.shape[-1])
+def _rows(points: Floats) -> Floats:
+    return points.reshape(-1, points.shape[-1])
 
 
-def _blurred(cells: Floats) -> Floats:
-    """Differences between neighbouring cells vanish in a ring, so no channel is spent on them."""
-    return (cells[:-1, :-1] + cells[1:, :-1] + cells[:-1, 1:] + cells[1:, 1:]) / np.float32(4)
+def _blurred(points: Floats) -> Floats:
+    """Differences between neighbouring grid points vanish in a ring, so no channel is spent on
+    them."""
+    return (points[:-1, :-1] + points[1:, :-1] + points[:-1, 1:] + points[1:, 1:]) / np.float32(4)

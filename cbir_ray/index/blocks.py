@@ -8,21 +8,22 @@ import numpy as np
 
 from cbir_ray.arrays import Bools, Ints, Pixels
 from cbir_ray.encoders.geometry import STRIDE
-from cbir_ray.index.maps import cell_counts
+from cbir_ray.index.maps import point_counts
 from cbir_ray.index.pooling import TILE
 from cbir_ray.models.base import Region
 from cbir_ray.slides import Mask, Slide
 
 MARGIN = 2
-"""Cells round a block that are encoded and thrown away, so that its edges see their neighbours."""
+"""Grid points round a block that are encoded and thrown away, so that its edges see their
+neighbours."""
 
 _SIDE = 32
 _REACH = 3
-"""Cells beyond the mask that are stored, for the windows at its edge."""
+"""Grid points beyond the mask that are stored, for the windows at its edge."""
 
 
 class Block(NamedTuple):
-    """The part of a square of a level's fixed grid that is worth encoding, in cells."""
+    """The part of a square of a level's fixed grid that is worth encoding, in grid points."""
 
     level: int
     scale: float
@@ -35,14 +36,14 @@ class Block(NamedTuple):
 
     def read(self, slide: Slide) -> Pixels:
         side = 2 * MARGIN
-        cells = (self.column - MARGIN, self.row - MARGIN, self.columns + side, self.rows + side)
-        return read_mirrored(slide, self.scale, *(STRIDE * count for count in cells))
+        points = (self.column - MARGIN, self.row - MARGIN, self.columns + side, self.rows + side)
+        return read_mirrored(slide, self.scale, *(STRIDE * count for count in points))
 
 
 def blocks_of(slide: Slide, mask: Mask, scales: list[float]) -> Iterator[Block]:
     for level, scale in enumerate(scales):
-        # The network's coarsest stride is two cells.
-        rows, columns = (n + n % 2 for n in cell_counts(slide.width, slide.height, scale))
+        # The network's coarsest stride is two grid points.
+        rows, columns = (n + n % 2 for n in point_counts(slide.width, slide.height, scale))
         starts, tiles = np.arange(0, columns, _SIDE), np.arange(0, columns, TILE)
         for row in range(0, rows, _SIDE):
             (live,) = _touch(mask, scale, starts, np.array([row]), _SIDE, 0)
@@ -72,8 +73,8 @@ def read_mirrored(slide: Slide, scale: float, x: int, y: int, width: int, height
 
 
 def _touch(mask: Mask, scale: float, columns: Ints, rows: Ints, side: int, reach: int) -> Bools:
-    """Whether each square of a grid lies within `reach` cells of the mask."""
+    """Whether each square of a grid lies within `reach` grid points of the mask."""
     corners = np.stack(np.meshgrid(columns, rows), axis=-1).reshape(-1, 2) - reach
-    cells = np.column_stack((corners, np.full_like(corners, side + 2 * reach)))
-    boxes = np.rint(cells * (STRIDE * scale)).astype(np.int64)
+    points = np.column_stack((corners, np.full_like(corners, side + 2 * reach)))
+    boxes = np.rint(points * (STRIDE * scale)).astype(np.int64)
     return (mask.coverage(boxes) > 0).reshape(len(rows), len(columns))

@@ -1,6 +1,6 @@
 """Windows as 24-byte FAISS codes, and the space and quantisers that they belong to."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -13,38 +13,40 @@ from cbir_ray.arrays import Doubles, Floats, Ints
 from cbir_ray.encoders.geometry import APPEARANCE, DIMENSIONS, SHAPE
 from cbir_ray.index.ladder import Rung
 from cbir_ray.index.packed import PackedWriter, read_packed
-from cbir_ray.index.space import Space, unit_views
+from cbir_ray.index.space import PART_DIMENSIONS, Space, unit_views
 
-PARTS, BITS = DIMENSIONS // 3, 4
+PARTS, BITS = DIMENSIONS // PART_DIMENSIONS, 4
 CODE_BYTES = PARTS * BITS // 8
 
-_SHAPES, _LOOKS = 256, 16
+_SHAPES, _APPEARANCES = 64, 64
 _SAMPLES_PER_CENTRE = 40
-_ORDINARY = 1000
+_MADE_UP = 1000
 
 
 @dataclass(frozen=True)
 class Codebook:
     """Everything that is refitted from the maps as a library grows, in one index file.
 
-    A window belongs to the inverted list of its nearest shape and its nearest look, and its code
-    holds what those two leave out. Pairing them gives 4,096 lists at the cost of 272.
+    A window belongs to the inverted list of its nearest shape and its nearest appearance, and its
+    code holds what those two leave out. Pairing them gives 4,096 lists at the cost of 128.
     """
 
     space: Space
     shapes: Floats
-    looks: Floats
+    appearances: Floats
     shares: Floats
     """The share of all windows that each list holds."""
     centroids: Floats
     """Of the product quantiser."""
-    ordinary: Floats
+    random: Floats
     """Made-up vectors that are spread as the windows' are. Real ones could not leave the site."""
-    cells: Ints
+    concentricities: Floats
+    """The percentiles, from 0 to 100, of how concentric the library's windows are."""
+    points: Ints
     """The size of the library when this was fitted."""
 
     @classmethod
-    def fit(cls, space: Space, vectors: Floats, cells: int) -> Self:
+    def fit(cls, space: Space, vectors: Floats, concentric: Sequence[float], points: int) -> Self:
         import faiss
 
         random = np.random.default_rng(0)
@@ -54,21 +56,24 @@ class Codebook:
         enough = np.resize(vectors, (max(len(vectors), 64 * 2**BITS), DIMENSIONS))
         enough += random.standard_normal(enough.shape, np.float32) / 1000
         centres = []
-        for view, count in ((SHAPE, _SHAPES), (APPEARANCE, _LOOKS)):
+        for view, count in ((SHAPE, _SHAPES), (APPEARANCE, _APPEARANCES)):
             means = faiss.Kmeans(view.stop - view.start, min(count, most), niter=10)
             means.cp.min_points_per_centroid = 1
             means.train(np.ascontiguousarray(enough[:, view]))
             centres.append(np.asarray(means.centroids, np.float32))
-        shapes, looks = centres
-        lists, rest = _assign(enough, shapes, looks)
-        counts = np.bincount(lists, minlength=len(shapes) * len(looks)) + np.float32(0.1)
+        shapes, appearances = centres
+        lists, rest = _assign(enough, shapes, appearances)
+        counts = np.bincount(lists, minlength=len(shapes) * len(appearances)) + np.float32(0.1)
         quantiser = faiss.ProductQuantizer(DIMENSIONS, PARTS, BITS)
         quantiser.train(rest)
         shares = (counts / counts.sum()).astype(np.float32)
         centroids = faiss.vector_to_array(quantiser.centroids)
-        noise = random.standard_normal((_ORDINARY, DIMENSIONS), np.float32) * rest.std(axis=0)
-        ordinary = unit_views((enough - rest)[:_ORDINARY] + noise)
-        return cls(space, shapes, looks, shares, centroids, ordinary, np.array([cells]))
+        noise = random.standard_normal((_MADE_UP, DIMENSIONS), np.float32) * rest.std(axis=0)
+        made_up = unit_views((enough - rest)[:_MADE_UP] + noise)
+        percentiles = np.percentile(concentric or [0], range(101)).astype(np.float32)
+        return cls(
+            space, shapes, appearances, shares, centroids, made_up, percentiles, np.array([points])
+        )
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -82,9 +87,14 @@ class Codebook:
 
     @cached_property
     def chance(self) -> Doubles:
-        """The covariance of two random windows' likeness in shape and their likeness in look."""
-        products = self.ordinary[1:] * self.ordinary[:-1]
+        """The covariance of two random windows' similarity in shape and their similarity in
+        appearance."""
+        products = self.random[1:] * self.random[:-1]
         return np.cov(products[:, SHAPE].sum(axis=1), products[:, APPEARANCE].sum(axis=1))
+
+    def concentric_rank(self, concentricity: float) -> float:
+        """The share of the library's windows that are less concentric than this."""
+        return float(np.interp(concentricity, self.concentricities, np.linspace(0, 1, 101)))
 
     @cached_property
     def _quantiser(self) -> Any:
@@ -96,26 +106,28 @@ class Codebook:
 
     def encode(self, vectors: Floats) -> tuple[NDArray[np.uint8], NDArray[np.uint16]]:
         """Return each vector's code and inverted list."""
-        lists, rest = _assign(vectors, self.shapes, self.looks)
+        lists, rest = _assign(vectors, self.shapes, self.appearances)
         return self._quantiser.compute_codes(rest), lists
 
     def tables(self, probe: Floats) -> tuple[Floats, Floats]:
         """What each list, and each value of each byte of a code, adds to a product with a probe."""
-        lists = (self.shapes @ probe[SHAPE])[:, None] + self.looks @ probe[APPEARANCE]
+        lists = (self.shapes @ probe[SHAPE])[:, None] + self.appearances @ probe[APPEARANCE]
         parts = self.centroids.reshape(PARTS, 2**BITS, -1) @ probe.reshape(PARTS, -1, 1)
         low, high = parts[0::2, :, 0], parts[1::2, :, 0]
         return lists.ravel(), (high[:, :, None] + low[:, None, :]).reshape(CODE_BYTES, -1)
 
 
-def _assign(vectors: Floats, shapes: Floats, looks: Floats) -> tuple[NDArray[np.uint16], Floats]:
+def _assign(
+    vectors: Floats, shapes: Floats, appearances: Floats
+) -> tuple[NDArray[np.uint16], Floats]:
     """Each vector's list, and what is left of it without that list's centre."""
     rest, nearest = np.empty_like(vectors), []
-    for view, centres in ((SHAPE, shapes), (APPEARANCE, looks)):
+    for view, centres in ((SHAPE, shapes), (APPEARANCE, appearances)):
         closeness = vectors[:, view] @ centres.T
         closeness -= np.square(centres).sum(axis=1) / 2
         nearest.append(closeness.argmax(axis=1))
         np.subtract(vectors[:, view], centres[nearest[-1]], out=rest[:, view])
-    return (nearest[0] * len(looks) + nearest[1]).astype(np.uint16), rest
+    return (nearest[0] * len(appearances) + nearest[1]).astype(np.uint16), rest
 
 
 class Codes(NamedTuple):

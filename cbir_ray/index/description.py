@@ -21,6 +21,7 @@ _RING_OF_PART = ring_map(GRID, GRID, RINGS).ravel()
 _MEMBERS = (np.arange(RINGS)[:, None] == _RING_OF_PART).astype(np.float32)
 _AVERAGE = _MEMBERS / _MEMBERS.sum(axis=1, keepdims=True)
 _MARGIN = 2 * STRIDE
+_MOST_PER_PART = 96
 
 
 class Description(NamedTuple):
@@ -32,7 +33,7 @@ class Description(NamedTuple):
     """In level-0 pixels."""
     mpp: float | None
     concentric: float = 0
-    """The share of the differences inside the place that its rings account for."""
+    """Its `concentricity`, in the maps that make the shape view."""
 
 
 def with_context(boxes: Doubles, factor: float = CONTEXT) -> Doubles:
@@ -51,25 +52,43 @@ def rings_of(parts: Floats) -> Floats:
 
 
 def concentricity(parts: Floats) -> float:
-    """Near 0.1 for a patch of texture, and higher for an object with a centre and a rim."""
+    """The share of the differences among a window's parts that its rings account for.
+
+    It is low for a patch of texture, and higher for an object with a centre and a rim.
+    """
     within = np.square(parts - rings_of(parts)[_RING_OF_PART]).sum()
     total = np.square(parts - parts.mean(axis=0)).sum()
     return float(1 - within / total) if total > 1e-9 else 0.0
 
 
-def encoded_size(width: float, height: float, cells: float) -> tuple[int, int]:
-    """The size at which a picture covers as much as a square of so many cells a side."""
+def encoded_size(width: float, height: float, points: float) -> tuple[int, int]:
+    """The size at which a picture covers as much as a square of so many grid points a side."""
     stretch = min(8.0, max(1 / 8, math.sqrt(width / height)))
-    return max(1, round(cells * STRIDE * stretch)), max(1, round(cells * STRIDE / stretch))
+    return max(1, round(points * STRIDE * stretch)), max(1, round(points * STRIDE / stretch))
 
 
-def parts_of_image(encoder: Encoder, recipe: Recipe, pixels: Pixels, cells: float) -> Floats:
-    """Pool a picture's parts as a window of so many cells, the same whichever way up it is."""
-    sized = resized(pixels, encoded_size(pixels.shape[1], pixels.shape[0], cells))
+def parts_of_image(encoder: Encoder, recipe: Recipe, pixels: Pixels, points: float) -> Floats:
+    """Pool a picture's parts as a window of so many grid points, the same whichever way up it
+    is."""
+    sized = resized(pixels, encoded_size(pixels.shape[1], pixels.shape[0], points))
     grids = [
         np.rot90(_parts(encoder, recipe, np.rot90(sized, turns)), -turns) for turns in range(4)
     ]
     return np.asarray(np.mean(grids, axis=0).reshape(GRID * GRID, -1))
+
+
+def parts_at_scale(encoder: Encoder, recipe: Recipe, pixels: Pixels, factor: float) -> Floats:
+    """Pool a picture's parts with each of its pixels as `factor` encoded ones.
+
+    Of a picture that would be large, a square from the middle of each part is encoded.
+    """
+    for axis in (0, 1):
+        part, kept = pixels.shape[axis] / GRID, max(1, round(_MOST_PER_PART / factor))
+        if part > kept:
+            starts = (np.arange(GRID) * part + (part - kept) / 2).astype(np.int64)
+            pixels = pixels.take((starts[:, None] + np.arange(kept)).ravel(), axis)
+    height, width = (max(1, round(length * factor)) for length in pixels.shape[:2])
+    return _parts(encoder, recipe, resized(pixels, (width, height))).reshape(GRID * GRID, -1)
 
 
 def resized(pixels: Pixels, size: tuple[int, int]) -> Pixels:
@@ -86,13 +105,13 @@ def surrounded(pixels: Pixels) -> Pixels:
 def _parts(encoder: Encoder, recipe: Recipe, pixels: Pixels) -> Floats:
     (height, width), padded = pixels.shape[:2], surrounded(pixels)
     maps = encoder.encode(padded, recipe.names, framed=True)
-    cells = np.concatenate([on_grid(maps[name], padded) for name in recipe.names], axis=2)
-    rows = np.tensordot(_shares(height, len(cells)), cells, axes=1)
-    return np.asarray(_shares(width, cells.shape[1]) @ rows)
+    points = np.concatenate([on_grid(maps[name], padded) for name in recipe.names], axis=2)
+    rows = np.tensordot(_shares(height, len(points)), points, axes=1)
+    return np.asarray(_shares(width, points.shape[1]) @ rows)
 
 
-def _shares(length: int, cells: int) -> Floats:
-    """Along one axis, each cell's weight in each part."""
+def _shares(length: int, points: int) -> Floats:
+    """Along one axis, each grid point's weight in each part."""
     edges = (_MARGIN + np.linspace(0, length, GRID + 1))[:, None] / STRIDE
-    overlap = np.diff((edges - np.arange(cells)).clip(0, 1), axis=0)
+    overlap = np.diff((edges - np.arange(points)).clip(0, 1), axis=0)
     return np.asarray(overlap / overlap.sum(axis=1, keepdims=True), np.float32)

@@ -24,12 +24,12 @@ class Rung(NamedTuple):
     level: int
     side: int
     corners: Ints
-    """The column and row of each window's first cell."""
+    """The column and row of each window's first grid point."""
 
     def boxes(self, maps: Stored, chosen: Ints | slice = slice(None)) -> Doubles:
         corners = self.corners[chosen]
-        cells = np.column_stack((corners, np.full_like(corners, self.side)))
-        return with_context(cells * maps.pitch[self.level], 1 / CONTEXT)
+        points = np.column_stack((corners, np.full_like(corners, self.side)))
+        return with_context(points * maps.pitch[self.level], 1 / CONTEXT)
 
     def parts(self, most: int = 2048) -> list["Rung"]:
         """Cut the rung into pieces that are small enough to work on at once."""

@@ -25,7 +25,7 @@ class Leukocytes:
         self._mask = arrays["mask"]
         self.boxes: Boxes = arrays["boxes"]
         self.pitch: Doubles = arrays["scales"] * STRIDE
-        """For each level of the ladder, the side of a cell in level-0 pixels."""
+        """For each level of the ladder, the distance between grid points in level-0 pixels."""
 
     @cached_property
     def mask(self) -> Mask:

@@ -23,23 +23,24 @@ _PARTS = np.array([(x, y, 1, 1) for y in range(GRID) for x in range(GRID)], np.f
 
 
 class Maps:
-    """The stored cells of every level, and the slide's mask."""
+    """The stored grid points of every level, and the slide's mask."""
 
     def __init__(self, body: NDArray[np.uint8], arrays: Mapping[str, NDArray[Any]]) -> None:
         self._grid, self._mask = arrays["grid"], arrays["mask"]
         self.levels: Ints = arrays["levels"]
-        """For each level: its rows and columns of cells, and where its tiles start in the grid."""
+        """For each level: its rows and columns of grid points, and where its tiles start in the
+        grid."""
         self.pitch: Doubles = arrays["scales"] * STRIDE
-        """For each level, the side of a cell in level-0 pixels."""
+        """For each level, the distance between grid points in level-0 pixels."""
         tiles = body.reshape(-1, TILE, TILE, CHANNELS // 2)
-        self._cells = tiles, self._grid, self.levels, self.pitch
+        self._pooling = tiles, self._grid, self.levels, self.pitch
 
     @cached_property
     def mask(self) -> Mask:
         return Mask.from_bytes(self._mask.tobytes())
 
     def stored_tiles(self, level: int) -> Ints:
-        """The column and row of the first cell of each of a level's stored tiles."""
+        """The column and row of the first grid point of each of a level's stored tiles."""
         rows, columns, start = self.levels[level]
         shape = _tile_counts(rows, columns)
         grid = self._grid[start : start + shape[0] * shape[1]].reshape(shape)
@@ -47,14 +48,14 @@ class Maps:
 
     def pool(self, boxes: Doubles, levels: Ints) -> Floats:
         """The ring means of the windows of boxes in level-0 pixels, each on a level or blended."""
-        return pool_rings(*self._cells, with_context(boxes), levels, RINGS, TYPICAL_SIDE)[0]
+        return pool_rings(*self._pooling, with_context(boxes), levels, RINGS, TYPICAL_SIDE)[0]
 
     def parts(self, region: Region) -> Floats | None:
         """The blended means of the parts of a region's window, unless too little is stored."""
         (window,) = with_context(np.array([region.box], np.float64))
         boxes = _PARTS * np.tile(window[2:], 2) + (*window[:2], 0, 0)
         levels = np.full(len(boxes), BLENDED)
-        means, stored = pool_rings(*self._cells, boxes, levels, 1, TYPICAL_SIDE / GRID)
+        means, stored = pool_rings(*self._pooling, boxes, levels, 1, TYPICAL_SIDE / GRID)
         return means[:, 0] if stored.mean() >= _ENOUGH_STORED else None
 
 
@@ -68,11 +69,12 @@ def read_maps(path: Path) -> Stored:
 
 
 class MapsWriter:
-    """Writes blocks of cells as they are encoded, so that no level is ever whole in memory."""
+    """Writes blocks of grid points as they are encoded, so that no level is ever whole in
+    memory."""
 
     def __init__(self, file: IO[bytes], width: int, height: int, scales: Sequence[float]) -> None:
         self._out, self._scales = PackedWriter(file), scales
-        self._shapes = [cell_counts(width, height, scale) for scale in scales]
+        self._shapes = [point_counts(width, height, scale) for scale in scales]
         self._grids = [np.full(_tile_counts(*shape), -1, np.int32) for shape in self._shapes]
         self._count = 0
 
@@ -80,11 +82,13 @@ class MapsWriter:
     def points(self) -> int:
         return self._count * TILE**2
 
-    def add(self, level: int, column: int, row: int, cells: NDArray[np.uint8], keep: Bools) -> None:
-        """Store the wanted tiles of a block that starts at this cell."""
+    def add(
+        self, level: int, column: int, row: int, points: NDArray[np.uint8], keep: Bools
+    ) -> None:
+        """Store the wanted tiles of a block that starts at this grid point."""
         down, across = keep.shape
-        short = (0, down * TILE - len(cells)), (0, across * TILE - cells.shape[1]), (0, 0)
-        tiles = np.pad(cells, short).reshape(down, TILE, across, TILE, -1).swapaxes(1, 2)[keep]
+        short = (0, down * TILE - len(points)), (0, across * TILE - points.shape[1]), (0, 0)
+        tiles = np.pad(points, short).reshape(down, TILE, across, TILE, -1).swapaxes(1, 2)[keep]
         grid = self._grids[level][row // TILE :, column // TILE :][:down, :across]
         grid[keep] = np.arange(self._count, self._count + len(tiles))
         self._out.add(tiles.tobytes())
@@ -102,8 +106,8 @@ class MapsWriter:
         )
 
 
-def cell_counts(width: int, height: int, scale: float) -> tuple[int, int]:
-    """The rows and columns of cells that cover a slide at one level."""
+def point_counts(width: int, height: int, scale: float) -> tuple[int, int]:
+    """The rows and columns of grid points that cover a slide at one level."""
     return math.ceil(height / scale / STRIDE), math.ceil(width / scale / STRIDE)
 
 

@@ -46,6 +46,11 @@ def read_packed(path: Path) -> tuple[NDArray[np.uint8], dict[str, NDArray[Any]]]
         return np.frombuffer(data, np.uint8, body), load(data[body : -_END.size])
 
 
+def is_mapped(path: Path) -> bool:
+    """Whether a file is large enough to be mapped into memory rather than read."""
+    return path.stat().st_size >= _MAPPED_FROM
+
+
 def verify(path: Path) -> None:
     """Read the whole file, and raise `DamagedError` unless it is as it was written."""
     with _opened(path) as data:
@@ -57,7 +62,7 @@ def verify(path: Path) -> None:
 @contextmanager
 def _opened(path: Path) -> Iterator[bytes | mmap.mmap]:
     try:
-        if path.stat().st_size < _MAPPED_FROM:
+        if not is_mapped(path):
             yield path.read_bytes()
         else:
             with path.open("rb") as file:

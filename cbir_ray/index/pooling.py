@@ -1,4 +1,4 @@
-"""The mean of each ring of any window, straight from a slide's stored cells."""
+"""The mean of each ring of any window, straight from a slide's stored grid points."""
 
 import numba
 import numpy as np
@@ -9,7 +9,8 @@ from cbir_ray.encoders.geometry import CHANNELS
 from cbir_ray.index.basis import MIDDLE
 
 TILE = 8
-"""Cells are stored in tiles of this many a side, and only where there is something to find."""
+"""Grid points are stored in tiles of this many a side, and only where there is something to
+find."""
 
 BLENDED = -1
 """In place of a level: all those on which a box is about a window's size, which is less noisy."""
@@ -33,9 +34,11 @@ def pool_rings(
 ) -> tuple[Floats, Floats]:
     """Return boxes × rings × channels, and the share of each box that is stored.
 
-    Boxes are in level-0 pixels, and a cell that a border cuts counts in proportion. A row of
-    `levels` gives the rows and columns of cells, and where the level starts in `grid`, which holds
-    each tile's number or −1. A blend is centred on the level where a box is `typical` cells wide.
+    Boxes are in level-0 pixels, and a grid point that a border cuts counts in proportion. A row of
+    `levels` gives the rows and columns of grid points, and where the level starts in `grid`, which
+    holds each tile's number or −1. A blend is centred on the level where a box is `typical` grid
+    points
+    wide.
     """
     means = np.zeros((len(boxes), rings, CHANNELS), np.float32)
     stored = np.zeros(len(boxes), np.float32)
@@ -52,10 +55,10 @@ def pool_rings(
         for level in range(first, last):
             if weights[level] < _LEAST_WEIGHT:
                 continue
-            cell = pitch[level]
-            if max(width, height) / cell + 2 > shares.shape[1]:
-                shares = np.empty((2, int(max(width, height) / cell) + 3, rings), np.float32)
-            place = x / cell, y / cell, width / cell, height / cell
+            step = pitch[level]
+            if max(width, height) / step + 2 > shares.shape[1]:
+                shares = np.empty((2, int(max(width, height) / step) + 3, rings), np.float32)
+            place = x / step, y / step, width / step, height / step
             share = _sum(tiles, grid, levels[level], place, shares, sums, areas)
             stored[box] = max(stored[box], share)
             # A level that lacks much of the box has next to no say, unless all do.
@@ -111,10 +114,11 @@ def _sum(
 
 @numba.njit(cache=True, nogil=True, fastmath=True, inline="always")
 def _inside(start: float, length: float, first: int, last: int, shares: Floats, axis: int) -> None:
-    """Along one axis, fill in the share of each cell that lies inside each ring's outer edge."""
+    """Along one axis, fill in the share of each grid point that lies inside each ring's outer
+    edge."""
     rings = shares.shape[2]
     for ring in range(rings):
         inset = length / 2 * (1 - (ring + 1) / rings)
-        for cell in range(first, last):
-            overlap = min(cell + 1, start + length - inset) - max(cell, start + inset)
-            shares[axis, cell - first, ring] = max(0.0, overlap)
+        for point in range(first, last):
+            overlap = min(point + 1, start + length - inset) - max(point, start + inset)
+            shares[axis, point - first, ring] = max(0.0, overlap)

@@ -1,5 +1,6 @@
-"""The space in which one library compares places: whitened, and learned from its own windows."""
+"""The space in which one library compares places, learned from its own windows."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -11,17 +12,23 @@ from cbir_ray.encoders.geometry import APPEARANCE, CHANNELS, DIMENSIONS, RINGS, 
 from cbir_ray.encoders.histograms import HISTOGRAMS
 from cbir_ray.encoders.spec import Recipe
 from cbir_ray.index.basis import Basis, covariance_of, steady_axes
+from cbir_ray.index.description import concentricity
 from cbir_ray.index.tuning import Tuning
 
+PART_DIMENSIONS = 4
+"""A code has four bits for every so many dimensions."""
+
 _RING_AREAS = (2 * np.arange(RINGS, dtype=np.float32) + 1) / RINGS**2
-_CONTRASTS = 100
 _RESTORED = 6000
 """Restoring is slow, and this many windows are enough to choose the common channels."""
 
 
 @dataclass(frozen=True)
 class Space:
-    """Encoder values → common channels, ring by ring → a vector with two views of length one."""
+    """Takes a window's rings from the encoder's values to a vector with two views of length one.
+
+    On the way they pass through common channels, which all the library's bases are reduced to.
+    """
 
     mean: Floats
     reduce: Floats
@@ -31,49 +38,29 @@ class Space:
     whiten: Floats
     """(Rings × common channels) × dimensions."""
     origin: Floats
-    contrast: Floats
-    """Turns a shape vector into its ring-to-ring differences, in units of their deviation."""
     gauge: Floats
-    """Each common channel's weight in a plain distance, which is 1 between two random windows."""
+    """Each common channel's weight in the unwhitened distance, which is 1 between random
+    windows."""
 
     @classmethod
     def fit(
         cls, recipe: Recipe, tuning: Tuning, samples: Sequence[tuple[Basis, Floats]]
     ) -> tuple[Self, Floats]:
         """Fit to windows' stored ring means, each set with its basis; return their vectors too."""
-        step = 1 + sum(len(rings) for _, rings in samples) // _RESTORED
-        cells = np.concatenate([basis.restore(rings[::step, 1]) for basis, rings in samples])
-        mean = cells.mean(axis=0)
-        reduce = _common_channels(recipe, [basis for basis, _ in samples], cells - mean)
+        mean, reduce = _common_channels(recipe, samples)
         lifts = [_lift(basis, mean, reduce) for basis, _ in samples]
         rings = np.concatenate(
             [np.tensordot(r, m, 1) + at for (_, r), (m, at) in zip(samples, lifts, strict=True)]
         )
         centre = rings.mean(axis=0)
         rings -= centre
-
-        channels = [group.channels for group in recipe.groups]
-        shaping = np.repeat([group.shape for group in recipe.groups], channels).astype("f4")
         flat = rings.reshape(len(rings), -1)
-        rings_mixed = (np.eye(RINGS) - tuning.ring_discount / RINGS) * tuning.ring_weights
-        mixing = np.kron(rings_mixed, np.diag(shaping)).astype(np.float32)
-        shape = mixing @ _whitening(flat @ mixing, SHAPE, tuning.shape_whitening)
-        looking = np.repeat([group.appearance for group in recipe.groups], channels).astype("f4")
-        average = np.kron(_RING_AREAS[:, None], np.diag(looking))
+        shaping = _per_channel(recipe, [group.shape for group in recipe.groups])
         whiten = np.hstack(
-            [shape, average @ _whitening(flat @ average, APPEARANCE, tuning.appearance_whitening)]
+            [_shape_view(flat, shaping, tuning), _appearance_view(flat, recipe, tuning)]
         )
-
-        differences = ((rings - rings.mean(axis=1, keepdims=True)) * shaping).reshape(flat.shape)
-        differences = differences @ _whitening(differences, slice(0, _CONTRASTS), 1)
-        vectors = unit_views(flat @ whiten)
-        contrast = np.linalg.lstsq(vectors[:, SHAPE], differences, rcond=1e-3)[0]
-
-        # Where there is a network, the histograms would only tell one stain from another.
-        networks = [group.name not in HISTOGRAMS for group in recipe.groups]
-        gauge = np.repeat(networks if any(networks) else [True] * len(networks), channels)
-        gauge = gauge / np.sqrt(2 * over_rings(rings).var(axis=0) @ gauge + np.float32(1e-6))
-        return cls(mean, reduce, shaping, whiten, centre.ravel() @ whiten, contrast, gauge), vectors
+        space = cls(mean, reduce, shaping, whiten, centre.ravel() @ whiten, _gauge(recipe, rings))
+        return space, unit_views(flat @ whiten)
 
     def arrays(self) -> Mapping[str, Floats]:
         return vars(self)
@@ -85,13 +72,13 @@ class Space:
         """The matrix and offset that take a basis's stored values straight to common channels."""
         return _lift(basis, self.mean, self.reduce)
 
-    def contrasts(self, vectors: Floats) -> Floats:
-        """How much each vector's rings differ from one another."""
-        differences = vectors[..., SHAPE] @ self.contrast
-        return np.asarray(np.sqrt(np.einsum("...i,...i", differences, differences)))
+    def concentricity(self, parts: Floats) -> float:
+        """How concentric a window is in the maps of the shape view, from its parts' encoder
+        values."""
+        return concentricity(self.common(parts) * self.shaping)
 
-    def plain(self, rings: Sequence[Floats]) -> Floats:
-        """The rings of descriptions as points between which distances are plain ones."""
+    def unwhitened(self, rings: Sequence[Floats]) -> Floats:
+        """The rings of descriptions as points whose distances, unlike angles, keep their scale."""
         values = np.asarray(rings, np.float32).reshape(-1, RINGS, len(self.mean))
         return self.common(over_rings(values)) * self.gauge
 
@@ -119,14 +106,18 @@ def unit(rows: Floats) -> Floats:
     return np.asarray(rows / np.maximum(lengths, np.float32(1e-9)))
 
 
-def weighted(vector: Floats, look: float) -> Floats:
-    """The probe whose product with a vector is the two views' cosines, mixed by `look`."""
+def weighted(vector: Floats, appearance: float) -> Floats:
+    """The probe whose product with a vector is the two views' cosines, mixed by `appearance`."""
     probe = np.empty(DIMENSIONS, np.float32)
-    probe[SHAPE], probe[APPEARANCE] = (
-        unit(vector[SHAPE]) * (1 - look),
-        unit(vector[APPEARANCE]) * look,
-    )
+    probe[SHAPE] = unit(vector[SHAPE]) * (1 - appearance)
+    probe[APPEARANCE] = unit(vector[APPEARANCE]) * appearance
     return probe
+
+
+def similarities(vectors: Floats, others: Floats, appearance: float | Floats) -> Floats:
+    """The two views' cosines between every pair, mixed by one weight or by each of several."""
+    first, second = (vectors[:, view] @ others[:, view].T for view in (SHAPE, APPEARANCE))
+    return np.asarray(first + appearance * (second - first), np.float32)
 
 
 def _lift(basis: Basis, mean: Floats, reduce: Floats) -> tuple[Floats, Floats]:
@@ -134,19 +125,48 @@ def _lift(basis: Basis, mean: Floats, reduce: Floats) -> tuple[Floats, Floats]:
     return corners[:-1] - corners[-1], corners[-1]
 
 
-def _common_channels(recipe: Recipe, bases: Sequence[Basis], centred: Floats) -> Floats:
-    """Reduce each group as a basis does, over the whole library, and give it a variance of one."""
-    reduce = np.zeros((centred.shape[1], CHANNELS), np.float32)
+def _per_channel(recipe: Recipe, weights: Sequence[float]) -> Floats:
+    return np.repeat(weights, [group.channels for group in recipe.groups]).astype(np.float32)
+
+
+def _common_channels(
+    recipe: Recipe, samples: Sequence[tuple[Basis, Floats]]
+) -> tuple[Floats, Floats]:
+    """Reduce each group as a basis does, but over the whole library, to a total variance of one."""
+    step = 1 + sum(len(rings) for _, rings in samples) // _RESTORED
+    values = np.concatenate([basis.restore(rings[::step, 1]) for basis, rings in samples])
+    mean = values.mean(axis=0)
+    reduce = np.zeros((len(mean), CHANNELS), np.float32)
     row = column = 0
     for group in recipe.groups:
-        name, channels = group.name, group.channels
-        nuisance = sum((basis.nuisance(name) for basis in bases[1:]), bases[0].nuisance(name))
-        values = centred[:, row : row + len(nuisance)]
-        axes = steady_axes(covariance_of(values), nuisance, channels)
-        deviation = np.sqrt((values @ axes).var(axis=0).sum() + 1e-6)
-        reduce[row : row + len(axes), column : column + channels] = axes / deviation
-        row, column = row + len(axes), column + channels
-    return reduce
+        nuisance = functools.reduce(np.add, (basis.nuisance(group.name) for basis, _ in samples))
+        own = (values - mean)[:, row : row + len(nuisance)]
+        axes = steady_axes(covariance_of(own), nuisance, group.channels)
+        deviation = np.sqrt((own @ axes).var(axis=0).sum() + 1e-6)
+        reduce[row : row + len(axes), column : column + group.channels] = axes / deviation
+        row, column = row + len(axes), column + group.channels
+    return mean, reduce
+
+
+def _shape_view(flat: Floats, shaping: Floats, tuning: Tuning) -> Floats:
+    """Keeps the rings apart, and drops part of what they have in common."""
+    rings = (np.eye(RINGS) - tuning.ring_discount / RINGS) * tuning.ring_weights
+    mixing = np.kron(rings, np.diag(shaping)).astype(np.float32)
+    return mixing @ _whitening(flat @ mixing, SHAPE, tuning.shape_whitening)
+
+
+def _appearance_view(flat: Floats, recipe: Recipe, tuning: Tuning) -> Floats:
+    """Averages the rings over the whole window."""
+    weights = _per_channel(recipe, [group.appearance for group in recipe.groups])
+    average = np.kron(_RING_AREAS[:, None], np.diag(weights)).astype(np.float32)
+    return average @ _whitening(flat @ average, APPEARANCE, tuning.appearance_whitening)
+
+
+def _gauge(recipe: Recipe, rings: Floats) -> Floats:
+    # Where there is a network, the histograms would only tell one stain from another.
+    networks = _per_channel(recipe, [group.name not in HISTOGRAMS for group in recipe.groups])
+    used = networks if networks.any() else np.ones_like(networks)
+    return np.asarray(used / np.sqrt(2 * over_rings(rings).var(axis=0) @ used + np.float32(1e-6)))
 
 
 def _whitening(centred: Floats, view: slice, power: float) -> Floats:
@@ -154,9 +174,7 @@ def _whitening(centred: Floats, view: slice, power: float) -> Floats:
     count = view.stop - view.start
     spread, axes = spread[::-1][:count].clip(0), axes[:, ::-1][:, :count]
     scaled = axes * (spread + 1e-3 * spread[0] + 1e-6) ** (-power / 2)
-    # Dealing strong and weak directions out in turn gives each of the codes' triples a like share.
-    strong, middling, weak = np.array_split(np.arange(count), 3)
-    order = np.argsort(
-        np.r_[strong - strong[0], middling - middling[0], weak[-1] - weak], stable=True
-    )
-    return np.ascontiguousarray(scaled[:, order], np.float32)
+    # Dealing the directions out back and forth gives each part of a code a like share of variance.
+    rounds = np.arange(count).reshape(PART_DIMENSIONS, -1)
+    rounds[1::2] = rounds[1::2, ::-1].copy()
+    return np.ascontiguousarray(scaled[:, rounds.T.ravel()], np.float32)

@@ -1,50 +1,82 @@
 """Deriving the space and the codes from the maps. No slide is read for this."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby
 
 import faiss
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from cbir_ray.arrays import Doubles, Floats
+from cbir_ray.arrays import Doubles, Ints
+from cbir_ray.backend.batch import Progress
 from cbir_ray.catalog.records import SlideRecord, Snapshot
 from cbir_ray.encoders.spec import Recipe
+from cbir_ray.errors import DamagedError
 from cbir_ray.index.basis import Basis
 from cbir_ray.index.codes import Codebook, write_codes
 from cbir_ray.index.files import IndexFiles, new_name
 from cbir_ray.index.ladder import Rung, rungs
+from cbir_ray.index.maps import Stored
 from cbir_ray.index.packed import read_packed
 from cbir_ray.index.reader import IndexReader
 from cbir_ray.index.space import Space
+from cbir_ray.models.base import Region
 from cbir_ray.profiles import profile_named
 from cbir_ray.threads import cores, in_order
 
 _SAMPLED_WINDOWS, _SAMPLED_SLIDES, _SAMPLED_BASES = 20_000, 1000, 64
+_SAMPLED_SHAPES = 2000
+_WINDOWS_PER_GROUP = 200_000
 
 
-def code_slides(files: IndexFiles, snapshot: Snapshot) -> list[SlideRecord]:
-    """Write codes for the slides that lack them, and return the records that changed.
+def code_slides(
+    files: IndexFiles, snapshot: Snapshot, progress: Progress = lambda share, slide: None
+) -> Iterator[list[SlideRecord]]:
+    """Write codes for the slides that lack them, and yield changed records that belong together.
 
-    When a profile's slides have doubled since its space was fitted, all are coded afresh.
+    When a profile's slides have doubled since its space was fitted, all are coded afresh. A slide
+    with damaged maps is left without codes, and is reported once all the others have theirs.
     """
-    reader, changed = IndexReader(files), []
+    reader, errors = IndexReader(files), []
     for profile in sorted({slide.profile for slide in snapshot.unready}):
         slides = [s for s in snapshot.slides.values() if s.profile == profile and s.basis]
-        how, space = snapshot.recipe(profile), snapshot.spaces.get(profile)
-        cells = sum(slide.points for slide in slides)
-        if space is None or cells >= 2 * reader.codebook(space).cells[0]:
-            space = new_name("spaces")
+        recipe, old = snapshot.recipe(profile), snapshot.spaces.get(profile)
+        refit = not old or sum(s.points for s in slides) >= 2 * reader.codebook(old).points[0]
+        sound, damaged = [], []
+        for slide in (s for s in slides if refit or not s.space):
+            try:
+                reader.maps(slide.maps), reader.basis(slide.basis, recipe)
+                sound.append(slide)
+            except DamagedError as error:
+                errors.append(error)
+                damaged.append(slide.model_copy(update={"space": None}))
+        space = new_name("spaces") if refit else old
+        if refit and sound and space:
             with files.writing(space) as file:
-                _fit(reader, how, slides).write(file)
-        behind = [s.model_copy(update={"space": space}) for s in slides if s.space != space]
-        write_codes_of(reader, how, behind)
-        changed += behind
-    return changed
+                _fit(reader, recipe, sound).write(file)
+        behind = [slide.model_copy(update={"space": space}) for slide in sound]
+        # Slides that are being searched have to change space all at once. Others need not wait.
+        groups = _in_groups(reader, recipe, behind, progress)
+        yield from [[*chain(*groups), *damaged]] if old and refit else groups
+    if errors:
+        raise errors[0]
 
 
-def write_codes_of(reader: IndexReader, how: Recipe, slides: Sequence[SlideRecord]) -> None:
+def _in_groups(
+    reader: IndexReader, recipe: Recipe, slides: Sequence[SlideRecord], progress: Progress
+) -> Iterator[list[SlideRecord]]:
+    """Code slides in groups that each take a few seconds."""
+    done = np.cumsum([slide.windows for slide in slides])
+    for number, own in groupby(range(len(slides)), lambda at: done[at] // _WINDOWS_PER_GROUP):
+        group = [slides[at] for at in own]
+        progress(float(number * _WINDOWS_PER_GROUP / done[-1]), group[0].id)
+        write_codes_of(reader, recipe, group)
+        yield group
+
+
+def write_codes_of(reader: IndexReader, recipe: Recipe, slides: Sequence[SlideRecord]) -> None:
     """Code slides in the space that their records name."""
     threads = cores()
 
@@ -54,7 +86,7 @@ def write_codes_of(reader: IndexReader, how: Recipe, slides: Sequence[SlideRecor
 
         def encode(part: Rung) -> tuple[NDArray[np.uint8], NDArray[np.uint16]]:
             faiss.omp_set_num_threads(1)
-            return codebook.encode(reader.rung_vectors(how, slide, part))
+            return codebook.encode(reader.rung_vectors(recipe, slide, part))
 
         ladder = list(rungs(reader.maps(slide.maps)))
         parts = [part for rung in ladder for part in rung.parts()]
@@ -65,21 +97,37 @@ def write_codes_of(reader: IndexReader, how: Recipe, slides: Sequence[SlideRecor
         list(in_order(code, slides, threads))
 
 
-def _fit(reader: IndexReader, how: Recipe, slides: Sequence[SlideRecord]) -> Codebook:
+def _fit(reader: IndexReader, recipe: Recipe, slides: Sequence[SlideRecord]) -> Codebook:
     random = np.random.default_rng(0)
     chosen = _spread(slides, random)
     # The square root gives a small biopsy a say beside a large resection.
     weights = np.sqrt([slide.windows for slide in chosen])
-    by_basis: dict[str, list[Floats]] = defaultdict(list)
+    by_basis: dict[str, list[tuple[Stored, Doubles, Ints]]] = defaultdict(list)
     for slide, share in zip(chosen, weights / weights.sum(), strict=True):
-        count = min(slide.windows, int(share * _SAMPLED_WINDOWS) + 1)
-        by_basis[slide.basis or ""].append(_sample(reader, slide, count, random))
+        stored, count = (
+            reader.maps(slide.maps),
+            min(slide.windows, int(share * _SAMPLED_WINDOWS) + 1),
+        )
+        by_basis[slide.basis or ""].append((stored, *_sample(stored, slide.windows, count, random)))
+    bases = {name: Basis(recipe, read_packed(reader.files.path(name))[1]) for name in by_basis}
     samples = [
-        (Basis(how, read_packed(reader.files.path(name))[1]), np.concatenate(parts))
-        for name, parts in by_basis.items()
+        (bases[name], np.concatenate([stored.pool(boxes, levels) for stored, boxes, levels in own]))
+        for name, own in by_basis.items()
     ]
-    space, vectors = Space.fit(how, profile_named(slides[0].profile).tuning, samples)
-    return Codebook.fit(space, vectors, sum(slide.points for slide in slides))
+    profile = profile_named(slides[0].profile)
+    space, vectors = Space.fit(recipe, profile.tuning, samples)
+    every = [
+        (name, stored, box)
+        for name, own in by_basis.items()
+        for stored, boxes, _ in own
+        for box in boxes
+    ]
+    concentric = [
+        space.concentricity(bases[name].restore(pooled.parts))
+        for name, stored, box in every[:: 1 + len(every) // _SAMPLED_SHAPES]
+        if (pooled := profile.pool(stored, Region.of(*box))) and pooled.parts is not None
+    ]
+    return Codebook.fit(space, vectors, concentric, sum(slide.points for slide in slides))
 
 
 def _spread(slides: Sequence[SlideRecord], random: np.random.Generator) -> list[SlideRecord]:
@@ -90,10 +138,10 @@ def _spread(slides: Sequence[SlideRecord], random: np.random.Generator) -> list[
 
 
 def _sample(
-    reader: IndexReader, slide: SlideRecord, count: int, random: np.random.Generator
-) -> Floats:
-    maps = reader.maps(slide.maps)
-    picks, start = random.choice(slide.windows, count, replace=False), 0
+    maps: Stored, windows: int, count: int, random: np.random.Generator
+) -> tuple[Doubles, Ints]:
+    """The boxes and levels of some of a slide's windows."""
+    picks, start = random.choice(windows, count, replace=False), 0
     boxes: list[Doubles] = []
     levels: list[int] = []
     for rung in rungs(maps):
@@ -101,4 +149,4 @@ def _sample(
         boxes.append(rung.boxes(maps, picks[(picks >= start) & (picks < end)] - start))
         levels += [rung.level] * len(boxes[-1])
         start = end
-    return maps.pool(np.concatenate(boxes), np.array(levels, np.int64))
+    return np.concatenate(boxes), np.array(levels, np.int64)

@@ -30,13 +30,12 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _CACHE_BYTES = 256 * 2**20
-_FEWEST_PATCHES, _MOST_PATCHES = 8, 64
+_FEWEST_PATCHES = 8
 _MOST_ENLARGEMENT = 16
 
 
 class _Surveyed(NamedTuple):
     order: Order
-    mpp: float | None
     survey: Survey
 
 
@@ -59,7 +58,7 @@ class Encoding:
         try:
             with threadpool_limits(1):
                 found = self._each(self._survey, [(order, order) for order in self._batch.sources])
-                basis, name = self._fit_basis([each for each in found if each.survey.patches])
+                basis, name = self._store_basis([each for each in found if each.survey.patches])
                 work = [(s.order, s) for s in found if s.order.path not in self._failures]
                 slides = self._each(lambda each: self._encode(each, basis, name), work)
         finally:
@@ -94,24 +93,30 @@ class Encoding:
         scales = level_scales(size, mpp, order.given_smallest, tuning, self._batch.spec.mpp)
         if scales[0] < 1 / _MOST_ENLARGEMENT:
             raise InvalidError(f"{order.id} has too few pixels for so small a window.")
-        return _Surveyed(order, mpp, self._profile.survey(slide, mpp, scales))
+        return _Surveyed(order, self._profile.survey(slide, mpp, scales))
 
-    def _fit_basis(self, found: list[_Surveyed]) -> tuple[Basis | None, str | None]:
+    def _store_basis(self, found: list[_Surveyed]) -> tuple[Basis | None, str | None]:
+        basis = Basis.fixed(self._recipe) if self._recipe.reduced else self._fit_basis(found)
+        if not found or basis is None:
+            return None, None
+        name = new_name("bases")
+        with self._files.writing(name) as file:
+            PackedWriter(file).finish(basis.arrays)
+        return basis, name
+
+    def _fit_basis(self, found: list[_Surveyed]) -> Basis | None:
         total = sum(each.survey.patches for each in found)
-        count = int(np.clip(2 * total, _FEWEST_PATCHES, _MOST_PATCHES))
+        count = int(np.clip(2 * total, _FEWEST_PATCHES, self._profile.tuning.basis_patches))
         shares = np.bincount(np.arange(count) * len(found) // count).tolist() if found else []
         work = [(s.order, (s, n)) for s, n in zip(found, shares, strict=False) if n]
         patches = [p for some in self._each(lambda job: self._patches(*job), work) for p in some]
         if not patches:
             rest = [each for each in found if each.order.path not in self._failures]
-            return self._fit_basis(rest) if rest else (None, None)
+            return self._fit_basis(rest) if rest else None
         samples, moves = zip(
             *in_order(self._sample, enumerate(patches), self._threads), strict=True
         )
-        basis, name = Basis.fit(self._recipe, samples, moves), new_name("bases")
-        with self._files.writing(name) as file:
-            PackedWriter(file).finish(basis.arrays)
-        return basis, name
+        return Basis.fit(self._recipe, samples, moves)
 
     def _patches(self, each: _Surveyed, count: int) -> list[Pixels]:
         random = np.random.default_rng(int(each.order.fingerprint[:8], 16))
@@ -138,7 +143,7 @@ class Encoding:
             width=slide.width,
             height=slide.height,
             bounds=slide.bounds,
-            mpp=each.mpp,
+            mpp=each.survey.mpp,
             scales=each.survey.scales,
             maps=name,
             basis=basis_name if windows else None,

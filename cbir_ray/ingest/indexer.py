@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.batch import Progress, failure
+from cbir_ray.catalog.migration import NEEDS_CODES
 from cbir_ray.catalog.records import SlideRecord, Snapshot
 from cbir_ray.encoders.registry import BY_NAME
 from cbir_ray.encoders.spec import EncoderSpec
@@ -20,6 +21,7 @@ from cbir_ray.slides import find_sources
 from cbir_ray.slides.buckets import Buckets
 
 _SECONDS_BETWEEN_CODING = 60
+_LISTED = "case", "tags"
 
 
 def index(
@@ -48,12 +50,12 @@ def carry_out(archive: Archive, plan: Plan, wanted: str | None, progress: Progre
     with locks.writing(archive.files, archive.catalog):
         spec = settle_encoder(archive, wanted) if plan.orders or wanted else None
         work = batches(plan.orders, spec) if spec else []
-        _update(archive, plan.kept)
+        _update(archive, plan)
         coded = time.monotonic()
         for encoded in archive.workers.encode(work, progress):
             assert spec
             blank = [s for s in encoded.slides if s.damaged_tiles and not s.windows]
-            done += _publish(archive, [s for s in encoded.slides if s not in blank], spec)
+            done += _publish(archive, plan, [s for s in encoded.slides if s not in blank], spec)
             failures += [*encoded.failures, *map(_undecodable, blank)]
             if time.monotonic() - coded > _SECONDS_BETWEEN_CODING:
                 # Damaged maps may be among those still to be encoded. The last try will tell.
@@ -78,13 +80,13 @@ def _undecodable(slide: SlideRecord) -> Failure:
     return failure(slide.path, DamagedError(f"{Path(slide.path).name} is damaged: {cause}."))
 
 
-def _update(archive: Archive, kept: Sequence[SlideRecord]) -> None:
+def _update(archive: Archive, plan: Plan) -> None:
     """Record new paths, ids, cases and tags of slides that need no encoding."""
     with locks.publishing(archive.files):
         present, changed = archive.catalog.snapshot().by_key, []
-        for slide in kept:
+        for slide in plan.kept:
             if old := present.get(slide.key):
-                names = ("id", "path", "stamp", "case", "tags")
+                names = ("id", "path", "stamp", *(_LISTED if slide.path in plan.listed else ()))
                 details = {name: getattr(slide, name) for name in names}
                 details["reader_version"] = max(old.reader_version, slide.reader_version)
                 if (new := old.model_copy(update=details)) != old:
@@ -94,7 +96,7 @@ def _update(archive: Archive, kept: Sequence[SlideRecord]) -> None:
 
 
 def _publish(
-    archive: Archive, slides: Sequence[SlideRecord], spec: EncoderSpec
+    archive: Archive, plan: Plan, slides: Sequence[SlideRecord], spec: EncoderSpec
 ) -> list[SlideRecord]:
     """Give slides their ids and keys, and enter them. Another writer may have got there first."""
     with locks.publishing(archive.files):
@@ -111,7 +113,10 @@ def _publish(
             if old and old.id != name and old.key != key:
                 archive.catalog.remove_slide(old)
             ids.add(name)
-            entered.append(slide.model_copy(update={"id": name, "key": key}))
+            # A slide may have been tagged, even as private, while it was being encoded.
+            keeps = old and slide.path not in plan.listed
+            kept = {field: getattr(old, field) for field in _LISTED if keeps}
+            entered.append(slide.model_copy(update={"id": name, "key": key, **kept}))
         if entered:
             archive.catalog.publish(entered, spec)
         return entered
@@ -131,7 +136,15 @@ def _key_for(snapshot: Snapshot, slide: SlideRecord, name: str, old: SlideRecord
     return digest(key, slide.path) if key in snapshot.by_key else key
 
 
-def _code(archive: Archive) -> None:
+def _code(archive: Archive, progress: Progress = lambda share, slide: None) -> None:
     with locks.publishing(archive.files):
-        if changed := code_slides(archive.files, archive.catalog.snapshot()):
+        for changed in code_slides(archive.files, archive.catalog.snapshot(), progress):
             archive.catalog.publish(changed)
+
+
+def finish_upgrade(archive: Archive, progress: Progress = lambda share, slide: None) -> None:
+    """Give a migrated library's slides their codes. It reads no slide, and resumes after a kill."""
+    # `check` has to be able to open a library with damaged maps. Answers name those slides.
+    with suppress(DamagedError), locks.writing(archive.files, archive.catalog):
+        _code(archive, progress)
+    archive.catalog.put_document(*NEEDS_CODES, None)

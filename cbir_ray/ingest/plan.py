@@ -28,6 +28,8 @@ class Plan:
     kept: list[SlideRecord] = field(default_factory=list)
     """Slides whose content is known, with their present path, id, case and tags."""
     failures: list[Failure] = field(default_factory=list)
+    listed: set[str] = field(default_factory=set)
+    """The paths whose case and tags a manifest gave. Others keep what the library has by then."""
 
 
 def make_plan(
@@ -42,6 +44,8 @@ def make_plan(
         except CbirError as error:
             plan.failures.append(failure(source.path, error))
             continue
+        if source.listed:
+            plan.listed.add(order.path)
         if not old or old.fingerprint != order.fingerprint:
             plan.orders.append(order)
             continue

@@ -18,6 +18,8 @@ class Hit(Model):
     """Higher is better. Scores compare within one page."""
     surprise: float | None = None
     """How unusual so close a match is: under 3 is ordinary, and 4.5 or more is striking."""
+    source: bool = False
+    """Whether this is the very place that the query was cut from."""
     peer: str | None = None
     """The peer that holds the slide, if this deployment does not."""
 

@@ -6,7 +6,7 @@ from cbir_ray import limits
 from cbir_ray.models.base import Model, Mpp, Profile, Text
 from cbir_ray.models.filters import Term, Within
 from cbir_ray.models.hits import Missing
-from cbir_ray.models.search import Query, Top
+from cbir_ray.models.search import Kind, Query, Top
 
 MAX_PLACES = 500
 """The most places that one list in a request may hold."""
@@ -34,6 +34,7 @@ class PeerSearch(Model):
     encoder: Text
     examples: list[Described] = Field(min_length=1, max_length=limits.MAX_EXAMPLES + 1)
     leeway: float = Field(ge=1, le=10)
+    kind: Kind | None = None
     """How many times larger or smaller than the examples a hit may be."""
     right: list[Described] = Field(default=[], max_length=MAX_PLACES)
     wrong: list[Described] = Field(default=[], max_length=MAX_PLACES)

@@ -11,6 +11,7 @@ from cbir_ray.models.gallery import Gallery
 from cbir_ray.models.hits import Hit, Missing
 
 Method = Literal["dense", "hah", "gabor", "cooc"]
+Kind = Literal["object", "texture"]
 Exclude = Literal["none", "region", "slide", "case"]
 Top = Annotated[int, Field(ge=1, le=limits.MAX_TOP)]
 
@@ -49,6 +50,9 @@ class Query(Example):
     """The most hits from any one slide."""
     per_case: Top | None = None
     """The most hits from any one case."""
+    kind: Kind | None = None
+    """Whether the box is round one object, such as a glomerulus, or on a kind of tissue. Unless
+    this is given, the search judges by how much the box's centre differs from its rim."""
     method: Method = "dense"
     feedback: Literal["adaboost", "paper"] = "adaboost"
     rings: int | None = Field(default=None, ge=2, le=15)
@@ -78,6 +82,9 @@ class Answer(Model):
 
     session: str
     hits: list[Hit]
+    uncertain: list[Hit] = []
+    """Once there are labels, other places that the model is least sure of. Labelling these teaches
+    it most."""
     complete: bool = True
     missing: list[Missing] = []
     """When `complete` is false: the slides or peers not searched, and the labels not used."""

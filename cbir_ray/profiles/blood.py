@@ -37,15 +37,19 @@ class Blood:
         # A leukocyte's window already has a margin round the cell.
         context=1,
         typical_side=6,
+        basis_patches=192,
         # Colour is part of what a cell is, and every ring of a centred cell says something.
         restain=False,
         ring_weights=(1, 1, 0.9, 0.5),
         ring_discount=0,
         shape_whitening=0.6,
         appearance_whitening=0.7,
-        fixed_appearance=0.35,
+        appearance=(0.35, 0.35),
+        leeway=(1.9, 1.9),
+        zooms=(1,),
+        learners=(0.1, 0.35, 0.85),
         # Leukocytes of one kind hardly vary in size.
-        size_strictness=0.4,
+        strictness=(0.4, 0.4),
         match_share=0.5,
         mistake_cap=0,
         paper_rings=3,
@@ -53,7 +57,7 @@ class Blood:
 
     def survey(self, slide: Slide, mpp: float | None, scales: list[float]) -> Survey:
         mask, windows = find_leukocytes(slide, mpp, scales[0] * SMALLEST)
-        return Survey(scales, mask.to_bytes(), len(windows), windows)
+        return Survey(mpp, scales, mask.to_bytes(), len(windows), windows)
 
     def patches(
         self, slide: Slide, survey: Survey, count: int, random: np.random.Generator

@@ -20,6 +20,7 @@ R = TypeVar("R")
 class Survey(NamedTuple):
     """What there is to index on a slide, found before anything is encoded."""
 
+    mpp: float | None
     scales: list[float]
     """For each level, finest first, the level-0 pixels to one encoded pixel."""
     packed_mask: bytes

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from typing import IO
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cbir_ray.arrays import Boxes, Doubles, Ints, Pixels
+from cbir_ray.arrays import Boxes, Doubles, Floats, Ints, Pixels
 from cbir_ray.encoders.encoder import Encoder
 from cbir_ray.encoders.nuisance import PATCH
-from cbir_ray.index.basis import Basis
+from cbir_ray.index.basis import Basis, packed
 from cbir_ray.index.blocks import MARGIN, Block, blocks_of, read_mirrored
 from cbir_ray.index.description import rings_of
 from cbir_ray.index.maps import Maps, MapsWriter, Stored
+from cbir_ray.index.pyramid import Pyramid
 from cbir_ray.index.tuning import Tuning
 from cbir_ray.models.base import Region
 from cbir_ray.profiles.protocol import Pooled, SlideProfile, Spread, Survey
@@ -25,7 +25,7 @@ class Tissue:
     def survey(self, slide: Slide, mpp: float | None, scales: list[float]) -> Survey:
         mask = tissue_mask(slide, mpp)
         patches = mask.area / (scales[0] * PATCH) ** 2
-        return Survey(scales, mask.to_bytes(), patches, np.zeros((0, 3)))
+        return Survey(mpp, scales, mask.to_bytes(), patches, np.zeros((0, 3)))
 
     def patches(
         self, slide: Slide, survey: Survey, count: int, random: np.random.Generator
@@ -49,16 +49,19 @@ class Tissue:
         basis: Basis | None,
         spread: Spread,
     ) -> int:
-        def encode(block: Block) -> NDArray[np.uint8]:
+        def encode(block: Block) -> Floats:
             assert basis
             pixels = block.read(slide)
             maps = encoder.encode(pixels, basis.recipe.names, framed=True)
-            return basis.pack(maps, pixels)[MARGIN:-MARGIN, MARGIN:-MARGIN]
+            return basis.reduce_maps(maps, pixels)[MARGIN:-MARGIN, MARGIN:-MARGIN]
 
         mask, writer = survey.mask, MapsWriter(file, slide.width, slide.height, survey.scales)
         blocks = list(blocks_of(slide, mask, survey.scales)) if basis else []
-        for block, points in zip(blocks, spread(encode, blocks), strict=True):
-            writer.add(block.level, block.column, block.row, points, block.wanted)
+        channels = np.array(encoder.spec.recipe("tissue").cellular_channels, np.int64)
+        pyramid = Pyramid(channels, _cellular_level(survey, encoder.spec.mpp))
+        for block, values in zip(blocks, spread(encode, blocks), strict=True):
+            pyramid.carry(block, values)
+            writer.add(block.level, block.column, block.row, packed(values), block.wanted)
         writer.finish(mask)
         return writer.points
 
@@ -77,6 +80,13 @@ class Tissue:
 
     def object_centres(self, stored: Stored) -> None:
         return None
+
+
+def _cellular_level(survey: Survey, encoder_mpp: float) -> int:
+    """The level nearest to the encoder's own scale, or without a scale to the image's own
+    pixels."""
+    wanted = encoder_mpp / survey.mpp if survey.mpp else 1
+    return int(np.abs(np.log(np.divide(survey.scales, wanted))).argmin())
 
 
 PROFILE: SlideProfile = Tissue()

@@ -1,5 +1,6 @@
 """Asking every shard for candidates, and cutting the shortlist as one shard would have."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from cbir_ray.arrays import Floats
 from cbir_ray.backend.archive import Archive
+from cbir_ray.backend.caps import Caps
 from cbir_ray.backend.residency import UNKNOWN, Origin
 from cbir_ray.backend.scope import Scope
 from cbir_ray.backend.shard import Shard
@@ -20,7 +22,7 @@ from cbir_ray.search.coarse import CAP_SLACK
 from cbir_ray.search.probe import Candidates, Probe
 
 _WINDOWS_PER_PLACE = 800
-_THRIFT = 0.85
+_SCAN_EXPONENT = 0.85
 """Ten times the windows have 10 ** (1 - this) times as many scanned."""
 
 _read_codebook = lru_cache(maxsize=4)(Codebook.read)
@@ -49,9 +51,16 @@ def find_candidates(
         ]
         # Caps and exclusions may leave too little in the lists that were scanned.
         pairs = zip(probes, found, strict=True)
-        if all(p.share >= 1 or len(c.keys) == p.places or c.missing for p, c in pairs):
+        if all(p.satisfied(len(c.keys)) or c.missing for p, c in pairs):
             return found
         probes = [probe._replace(share=probe.share * 8) for probe in probes]
+
+
+def spread_over_slides(snapshot: Snapshot, scope: Scope, probe: Probe, least: int) -> Caps:
+    """A cap of `least` places on each slide, or of more if few slides have to fill the probe."""
+    slides = len(_extent(snapshot, probe.space)[0] if scope.only is None else scope.only)
+    cap = max(least, math.ceil(probe.places / max(1, slides - len(scope.without))))
+    return Caps(per_slide=math.ceil(cap / CAP_SLACK))
 
 
 def unready(snapshot: Snapshot, scope: Scope) -> list[Missing]:
@@ -92,8 +101,8 @@ def _with_share(snapshot: Snapshot, probe: Probe, scope: Scope) -> Probe:
     near = windows * np.minimum(1, probe.size.leeway * smallest / probe.size.side_on(mpp)) ** 2
     if scope.only is not None:
         near = near[[numbers[key] for key in scope.only if key in numbers]]
-    budget = _WINDOWS_PER_PLACE * probe.places
-    return probe._replace(share=(budget / max(float(near.sum()), budget)) ** _THRIFT)
+    budget = _WINDOWS_PER_PLACE * probe.places * probe.effort
+    return probe._replace(share=(budget / max(float(near.sum()), budget)) ** _SCAN_EXPONENT)
 
 
 @lru_cache(maxsize=4)

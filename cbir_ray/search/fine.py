@@ -16,7 +16,7 @@ from cbir_ray.search.probe import Probe
 
 _Measure = Callable[[Ints, Doubles, Ints], tuple[Floats, Floats]]
 
-# Each move is a step across and down in cells, and a factor on the size.
+# Each move is a step across and down in grid points, and a factor on the size.
 _WIDE = np.array([(0, 0, 1), *((x, y, 1) for x in (-1, 1) for y in (-1, 1))], np.float64)
 _CLOSE = np.array(
     [(-0.6, 0, 1), (0.6, 0, 1), (0, -0.6, 1), (0, 0.6, 1), (0, 0, 0.86), (0, 0, 1.16)], np.float64
@@ -33,14 +33,25 @@ def refine(
     levels: Ints,
     windows: Doubles,
 ) -> tuple[Boxes, Floats, Floats]:
-    """Settle each window on a box, and return those with their vectors and plain points."""
+    """Settle each window on a box, and return those with their vectors and unwhitened points."""
     on, measure = [records[slide] for slide in slides], partial(index.measure, recipe, records)
     present, numbers = np.unique(slides, return_inverse=True)
     stored = [index.maps(records[slide].maps) for slide in present]
     climb = partial(_moved, measure, probe, on, slides, levels, windows)
-    boxes = profile_named(probe.profile).refine(stored, numbers, windows, climb)
+    stay = partial(_inside, on, windows)
+    boxes = profile_named(probe.profile).refine(
+        stored, numbers, windows, climb if probe.refined else stay
+    )
     final = np.full(len(slides), BLENDED) if probe.blended else levels
-    return boxes, *measure(slides, boxes.astype(np.float64), final, with_plain=True)
+    return boxes, *measure(slides, boxes.astype(np.float64), final, with_unwhitened=True)
+
+
+def _inside(on: Sequence[SlideRecord], boxes: Doubles) -> Boxes:
+    """Round boxes to whole pixels, and cut off what overhangs their slides."""
+    extent = np.array([(slide.width, slide.height) for slide in on])
+    corners = boxes[:, :2].round().clip(0, extent - 1)
+    sizes = np.minimum(boxes[:, 2:].round(), extent - corners).clip(1)
+    return np.hstack((corners, sizes)).astype(np.int64)
 
 
 def _moved(
@@ -84,7 +95,4 @@ def _moved(
     sizes[:, 1] = probe.size.side_on(mpp).clip(side / 2, side * 2)[:, None] * shape
     if others == 3:
         sizes[:, 2] = sizes[:, 2, ::-1].copy()
-    boxes = best_of(centres, sizes)
-    corners = boxes[:, :2].round()
-    whole = np.hstack((corners, np.minimum(boxes[:, 2:].round(), extent[:, 0] - corners).clip(1)))
-    return whole.astype(np.int64)
+    return _inside(on, best_of(centres, sizes))

@@ -57,6 +57,15 @@ class Probe(NamedTuple):
     """The share of all windows that the scanned lists hold."""
     blended: bool = True
     """Whether a place is finally measured on all levels that suit it, or only on its window's."""
+    refined: bool = True
+    """Whether the fine stage moves each window to where it scores best."""
+    effort: float = 1
+    """How many times the usual number of windows to scan."""
+    enough: int | None = None
+    """If fewer places than this are found, more lists are scanned. None stands for `places`."""
+
+    def satisfied(self, found: int) -> bool:
+        return self.share >= 1 or found >= (self.places if self.enough is None else self.enough)
 
 
 class Candidates(NamedTuple):
@@ -67,8 +76,8 @@ class Candidates(NamedTuple):
     """Each place's score by its code. Ties go to the lower key, on any shard."""
     boxes: Boxes
     vectors: Floats
-    plain: Floats
-    """Each place as `Space.plain` gives it."""
+    unwhitened: Floats
+    """Each place as `Space.unwhitened` gives it."""
     missing: list[Missing]
 
     @classmethod
@@ -78,11 +87,16 @@ class Candidates(NamedTuple):
             np.concatenate([np.zeros(0, np.float32), *(part.coarse for part in parts)]),
             np.vstack([np.zeros((0, 4), np.int64), *(part.boxes for part in parts)]),
             np.vstack([np.zeros((0, DIMENSIONS), np.float32), *(part.vectors for part in parts)]),
-            np.vstack([np.zeros((0, CHANNELS), np.float32), *(part.plain for part in parts)]),
+            np.vstack([np.zeros((0, CHANNELS), np.float32), *(part.unwhitened for part in parts)]),
             [gap for part in parts for gap in part.missing],
         )
 
     def take(self, chosen: Ints) -> "Candidates":
         keys = [self.keys[at] for at in chosen]
-        parts = self.coarse[chosen], self.boxes[chosen], self.vectors[chosen], self.plain[chosen]
+        parts = (
+            self.coarse[chosen],
+            self.boxes[chosen],
+            self.vectors[chosen],
+            self.unwhitened[chosen],
+        )
         return Candidates(keys, *parts, self.missing)

@@ -8,15 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from cbir_ray.backend.caps import Caps
-from cbir_ray.backend.ranking import Ranked, Ranking
+from cbir_ray.backend.ranking import Ranked, Ranking, Scale
 from cbir_ray.backend.scope import Scope
 from cbir_ray.catalog.cases import case_numbers
 from cbir_ray.catalog.records import Place, SlideRecord, Snapshot
 from cbir_ray.errors import CbirError
-from cbir_ray.models.hits import Missing
+from cbir_ray.models.hits import Hit, Missing
 from cbir_ray.models.search import Answer
 from cbir_ray.search.places import same_place
 from cbir_ray.slides import recent_stamp, still_holds
+
+_UNCERTAIN = 8
+"""How many of the places that the model is least sure of are offered with a page."""
 
 
 def page(session: str, snapshot: Snapshot, ranking: Ranking, scope: Scope, top: int) -> Answer:
@@ -33,18 +36,34 @@ def page(session: str, snapshot: Snapshot, ranking: Ranking, scope: Scope, top: 
             return False
         return True
 
-    free: Iterable[Ranked] = (
-        ranked
-        for ranked in ranking.places
-        if (ranked.place.peer or usable(ranked.place.key)) and not is_taken(ranked.place, scope)
+    def allowed(places: Iterable[Ranked], count: int) -> list[Hit]:
+        free: Iterable[Ranked] = (
+            ranked
+            for ranked in places
+            if (ranked.place.peer or usable(ranked.place.key)) and not is_taken(ranked.place, scope)
+        )
+        if scope.caps:
+            free = _capped(list(free), scope.caps)
+        return [ranked.hit() for ranked in islice(free, count)]
+
+    hits = allowed(ranking.places, top)
+    shown = {hit.id for hit in hits}
+    uncertain = allowed((x for x in ranking.uncertain if x.place.id not in shown), _UNCERTAIN)
+    return Answer(
+        session=session,
+        hits=hits,
+        uncertain=uncertain,
+        complete=not missing,
+        missing=missing,
+        scale=_scale_on(snapshot, hits[0], ranking.scale) if hits and ranking.scale else None,
     )
-    if scope.caps:
-        free = _capped(list(free), scope.caps)
-    hits = [ranked.hit() for ranked in islice(free, top)]
-    scale = None
-    if hits and ranking.image_side:
-        scale = round(hits[0].region.side / ranking.image_side, 2)
-    return Answer(session=session, hits=hits, complete=not missing, missing=missing, scale=scale)
+
+
+def _scale_on(snapshot: Snapshot, hit: Hit, scale: Scale) -> float:
+    """An uploaded picture's scale, in the pixels of a hit's slide."""
+    slide = None if hit.peer else snapshot.slides.get(hit.slide)
+    ratio = scale.mpp / slide.mpp if scale.mpp and slide and slide.mpp else 1
+    return float(f"{scale.pixels * ratio:.3g}")
 
 
 def _capped(places: Sequence[Ranked], caps: Caps) -> list[Ranked]:

@@ -1,5 +1,6 @@
 """The actors that a deployment has one of, and the backend that reaches them."""
 
+import threading
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -10,6 +11,7 @@ import ray
 from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.context import Backend
 from cbir_ray.catalog.catalog import Catalog
+from cbir_ray.catalog.migration import NEEDS_CODES
 from cbir_ray.index.files import IndexFiles
 from cbir_ray.jobs.queue import Jobs
 from cbir_ray.models.status import Cluster
@@ -48,9 +50,13 @@ class JobsActor(Host[Jobs]):
     """Directs jobs. When it is restarted, indexing goes on from where it was."""
 
     def __init__(self, settings: Settings) -> None:
-        self.hosted = Jobs(
-            Connection(settings, "jobs").backend(), settings.slide_folders, durable=True
-        )
+        backend = Connection(settings, "jobs").backend()
+        self.hosted = Jobs(backend, settings.slide_folders, durable=True)
+        # `cbir-ray serve` has upgraded the library already, but a Serve config has not.
+        if backend.archive.catalog.documents(NEEDS_CODES[0]):
+            from cbir_ray.ingest.indexer import finish_upgrade
+
+            threading.Thread(target=finish_upgrade, args=[backend.archive], daemon=True).start()
 
 
 def start_actors(settings: Settings) -> dict[str, Any]:

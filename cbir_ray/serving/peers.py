@@ -170,6 +170,7 @@ def _request(
         encoder=question.encoder,
         examples=list(map(to_wire, question.examples)),
         leeway=question.leeway,
+        kind=question.kind,
         right=[to_wire(told) for told, relevant in labels if relevant],
         wrong=[to_wire(told) for told, relevant in labels if not relevant],
         taken=[

@@ -25,8 +25,9 @@ from cbir_ray.search.examples import example_places
 from cbir_ray.search.mean_shift import merge
 from cbir_ray.search.places import at_any
 from cbir_ray.search.rank import changed, has_changed
-from cbir_ray.sessions.dense import DenseSearch, Trained
+from cbir_ray.sessions.dense import DenseSearch
 from cbir_ray.sessions.model import Boosted
+from cbir_ray.sessions.shortlist import Trained
 from cbir_ray.sessions.verdicts import lost_labels, standing, standing_examples
 
 _WINDOWS_PER_TASK = 200_000
@@ -45,7 +46,7 @@ class _Counter(NamedTuple):
     @property
     def judge(self) -> sweep.Judge:
         model = self.trained.model
-        return sweep.Judge(self.trained.target.probe(0)._replace(vector=model.probe), model.scores)
+        return sweep.Judge(self.trained.target.probe(model.probe, 0), model.scores)
 
 
 def find_all(backend: Backend, request: FindAll, session: str) -> Counts:
@@ -55,7 +56,7 @@ def find_all(backend: Backend, request: FindAll, session: str) -> Counts:
     scope = filtered(snapshot, request.within, record.query.within)
     missing = [*scope.unmatched.report(), *lost_labels(labels, snapshot)]
     counter = _counter(backend, snapshot, record, labels)
-    profile = counter.trained.target.reading.profile
+    profile = counter.trained.target.sought.profile
     chosen = [s for s in snapshot.slides.values() if scope.allows(s.key) and s.profile == profile]
     stale = {slide.id: changed(slide) for slide in chosen if has_changed(slide)}
     groups = _groups([slide for slide in chosen if slide.space and slide.id not in stale])
@@ -89,7 +90,7 @@ def heat_map(backend: Backend, request: HeatMap, session: str) -> File:
     snapshot = backend.archive.snapshot()
     slide = snapshot.slide(request.slide)
     counter = _counter(backend, snapshot, *backend.sessions.label(session, [], backend.user))
-    _check_drawable(snapshot, slide, counter.trained.target.reading.profile)
+    _check_drawable(snapshot, slide, counter.trained.target.sought.profile)
     zoom = request.size / max(slide.width, slide.height)
     size = max(1, round(slide.width * zoom)), max(1, round(slide.height * zoom))
     scores: Floats = np.zeros(size[::-1], np.float32)
@@ -131,7 +132,7 @@ def _counter(
     right = standing_examples(example_places(record), labels)
     right += [label.place for label in labels if label.relevant]
     wrong = [label.place for label in labels if not label.relevant]
-    threshold = round(trained.model.threshold(trained.target.reading.profile), 4)
+    threshold = round(trained.model.threshold, 4)
     return _Counter(record.id, trained, threshold, Scope().skipping(right), Scope().skipping(wrong))
 
 

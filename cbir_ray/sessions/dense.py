@@ -1,28 +1,24 @@
 """The default search: rings on the feature maps, refined by AdaBoost."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from cbir_ray.arrays import Bools, Doubles, Floats
 from cbir_ray.backend.archive import Archive
 from cbir_ray.backend.peers import PeerHit, Question
-from cbir_ray.backend.ranking import Ranked, Ranking
-from cbir_ray.backend.residency import UNKNOWN, Origin
+from cbir_ray.backend.ranking import Ranking, Scale
+from cbir_ray.backend.residency import Origin
 from cbir_ray.backend.scope import Scope
 from cbir_ray.catalog.records import LabelRecord, Place, SessionRecord, Snapshot
+from cbir_ray.errors import InvalidError
 from cbir_ray.index.description import Description
-from cbir_ray.models.base import Region
 from cbir_ray.models.hits import Missing
+from cbir_ray.profiles import profile_named
 from cbir_ray.search.candidates import (
-    codebook_of,
-    find_candidates,
     other_profile,
     unready,
     within_scope,
 )
-from cbir_ray.search.coarse import CAP_SLACK
 from cbir_ray.search.examples import (
     check_size,
     describe_examples,
@@ -30,30 +26,21 @@ from cbir_ray.search.examples import (
     example_places,
     nothing_left,
 )
-from cbir_ray.search.mean_shift import merge
 from cbir_ray.search.probe import Candidates
-from cbir_ray.search.target import Target, readings_of, take_aim, with_neighbours
+from cbir_ray.search.sought import Sought
+from cbir_ray.search.target import Target, target_of, with_neighbours
+from cbir_ray.search.uploads import Upload, UploadReader
 from cbir_ray.sessions.described import PLACES_PER_CALL, describe_labelled
-from cbir_ray.sessions.model import MOST_TAUGHT, Learner, Model, Unlabelled, learn
+from cbir_ray.sessions.model import MOST_LABELS, Learner, learn
+from cbir_ray.sessions.shortlist import Scored, Trained, fit, shortlist
 from cbir_ray.sessions.verdicts import is_lost, standing_examples, unused
 from cbir_ray.slides import decode_image
-
-Taught = Sequence[tuple[Description, bool]]
 
 _UNREAD = "The slide could not be read just now."
 _EXAMPLE_LOST = (
     "A slide that the query was cut from was removed or has changed, so the search goes on from "
     "its other examples and its labels."
 )
-
-
-class Trained(NamedTuple):
-    target: Target
-    taught: Taught
-    model: Model
-    missing: list[Missing]
-    origin: Origin = UNKNOWN
-    """Where all that the model was learned from came from."""
 
 
 class DenseSearch:
@@ -65,6 +52,7 @@ class DenseSearch:
         self._target: Target | None = None
         self._examples: list[Place] = []
         """The query's own places that the target was made from."""
+        self._uploads: list[Upload] = []
         self._at_peers: dict[Place, Description] = {}
 
     def rank(
@@ -75,29 +63,67 @@ class DenseSearch:
         scope: Scope,
         top: int,
     ) -> Ranking:
-        query, trained = self._session.query, self.train(archive, snapshot, labels, scope)
+        trained = self.train(archive, snapshot, labels, scope)
         if trained is None:
             return Ranking([], unready(snapshot, scope))
         found = shortlist(archive, snapshot, trained, scope, top)
-        target, profile = trained.target, trained.target.reading.profile
+        target, profile = trained.target, trained.target.sought.profile
         # A query that was expanded without some shard is not the whole library's.
-        unsearched = found.missing or within_scope(snapshot, target.near.missing, profile, scope)
+        unsearched = found.missing or within_scope(
+            snapshot, target.neighbours.missing, profile, scope
+        )
         missing = [*trained.missing, *unsearched, *other_profile(snapshot, scope, profile)]
-        found = Candidates.joined([*self._sources(trained, scope), found])
-        away: list[PeerHit] = []
-        if archive.peers:
-            question = Question(snapshot.encoder or "", *target.reading, trained.taught, scope, top)
-            away, unanswered = archive.peers.search(question, query, trained.origin)
-            missing += unanswered
-        if away and not self._images:
-            target = with_neighbours(archive, target, [hit.description for hit in away])
-            model = fit(archive, target, trained.taught, self._learner)
-            trained = trained._replace(target=target, model=model)
-        side = None
-        if query.image is not None and query.mpp is None:
-            image = target.reading.examples[-len(self._images)]
-            side = float(np.sqrt(image.width * image.height))
-        return Ranking(ranked(archive, snapshot, trained, found, away), missing, side)
+        trained, away = self._ask_peers(archive, snapshot, trained, scope, top, missing)
+        sources = self._sources(trained)
+        found = Candidates.joined([sources, found])
+        scored = Scored(archive, snapshot, trained, found, away, leaders=len(sources.keys))
+        first = self._uploads[0] if self._session.query.image is not None else None
+        scale = Scale(first.scale, first.mpp) if first and first.scale else None
+        return Ranking(scored.best(), missing, scored.least_sure() if labels else (), scale)
+
+    def _ask_peers(
+        self,
+        archive: Archive,
+        snapshot: Snapshot,
+        trained: Trained,
+        scope: Scope,
+        top: int,
+        missing: list[Missing],
+    ) -> tuple[Trained, list[PeerHit]]:
+        """Get the peers' hits, and expand the query with them too.
+
+        Add to `missing` any that fail.
+        """
+        if not archive.peers:
+            return trained, []
+        sought, labelled = trained.target.sought, trained.labelled
+        question = Question(snapshot.encoder or "", *sought, labelled, scope, top)
+        away, unanswered = archive.peers.search(question, self._session.query, trained.origin)
+        missing += unanswered
+        if not away:
+            return trained, []
+        target = with_neighbours(archive, trained.target, [hit.description for hit in away])
+        model = fit(archive, target, labelled, self._learner)
+        return trained._replace(target=target, model=model), away
+
+    def _sources(self, trained: Trained) -> Candidates:
+        """The places that the examples were cut from, which an expanded query might pass over."""
+        own = (
+            self._examples
+            if self._session.query.exclude == "none"
+            else [None] * len(self._examples)
+        )
+        places = [*own, *(upload.source for upload in self._uploads)]
+        known = [(at, place) for at, place in enumerate(places) if place]
+        rows, target = [at for at, _ in known], trained.target
+        return Candidates(
+            [place.key for _, place in known],
+            np.ones(len(known), np.float32),
+            np.array([place.region.box for _, place in known], np.int64).reshape(-1, 4),
+            target.query.examples[rows],
+            target.unwhitened[rows],
+            [],
+        )
 
     def train(
         self, archive: Archive, snapshot: Snapshot, labels: Sequence[LabelRecord], scope: Scope
@@ -108,25 +134,25 @@ class DenseSearch:
         if (snapshot.revision, examples) != (self._revision, self._examples):
             self._revision, self._examples, self._target = snapshot.revision, examples, None
             self._at_peers = {}
-        target = self._target or self._take_aim(archive, snapshot, labels, scope)
+        target = self._target or self._new_target(archive, snapshot, labels, scope)
         if target is None:
             return None
-        profile = target.reading.profile
+        profile = target.sought.profile
         alike = [
             x for x in labels if x.place.peer or snapshot.by_key[x.place.key].profile == profile
         ]
-        latest = alike[-MOST_TAUGHT:]
+        latest = alike[-MOST_LABELS:]
         known = self._describe(archive, snapshot, latest)
-        taught = [(known[label.place], label.relevant) for label in latest if label.place in known]
-        taught = [pair for pair in taught if pair[0].profile == profile]
-        model = fit(archive, target, taught, self._learner)
-        if self._images and not taught:
-            model = Unlabelled(target.aim, target.first_probes)
+        labelled = [
+            (known[label.place], label.relevant) for label in latest if label.place in known
+        ]
+        labelled = [pair for pair in labelled if pair[0].profile == profile]
+        model = fit(archive, target, labelled, self._learner)
         missing = unused([label for label in latest if label.place not in known], _UNREAD)
         if any(is_lost(place, snapshot) for place in own):
             missing.append(Missing(reason=_EXAMPLE_LOST))
         origin = target.origin | Origin.of_places(label.place for label in labels)
-        return Trained(target, taught, model, missing, origin)
+        return Trained(target, labelled, model, missing, origin)
 
     def _examples_left(self, snapshot: Snapshot, labels: Sequence[LabelRecord]) -> list[Place]:
         """The query's own places that are still there, and have not been labelled wrong.
@@ -145,13 +171,12 @@ class DenseSearch:
         self._at_peers |= describe_places(archive, snapshot, away)
         return self._at_peers | describe_labelled(archive, snapshot, places)
 
-    def _take_aim(
+    def _new_target(
         self, archive: Archive, snapshot: Snapshot, labels: Sequence[LabelRecord], scope: Scope
     ) -> Target | None:
         places, origin = example_places(self._session), Origin.of_query(self._session)
         regions = describe_examples(archive, snapshot, self._examples)
-        images = [(decode_image(image), mpp) for image, mpp in self._images]
-        lost = not regions and not images
+        lost = not regions and not self._images
         if lost:
             # The first place that is labelled right, and can be read, stands in for the query.
             right = [label for label in labels if label.relevant][:PLACES_PER_CALL]
@@ -160,25 +185,45 @@ class DenseSearch:
             if not stand_in:
                 raise nothing_left()
             regions, origin = [known[stand_in[0]]], origin | Origin.of_places(stand_in)
-        readings = readings_of(archive, snapshot, regions, images, scope)
+        if not (sought := self._sought(archive, snapshot, regions, scope)):
+            return None
+        places += [upload.source for upload in self._uploads if upload.source]
         # Query expansion mixes neighbours into the query. If the query may go to the cloud, take
         # them only from slides that may go there too.
         around = Scope(only=origin.may_mix_with(snapshot)).skipping(places)
-        target = take_aim(archive, snapshot, readings, around, origin)
-        self._target = target if target and not target.near.missing and not lost else None
+        target = target_of(archive, snapshot, sought, around, origin)
+        self._target = target if target and not target.neighbours.missing and not lost else None
         return target
 
-    def _sources(self, trained: Trained, scope: Scope) -> Iterator[Candidates]:
-        """Places that the examples may have been cut from, and the aim has moved away from."""
-        if self._session.query.exclude == "none":
-            own = self._examples
-            boxes = np.array([place.region.box for place in own], np.int64).reshape(-1, 4)
-            keys, target, count = [place.key for place in own], trained.target, len(own)
-            vectors, plain = target.aim.examples[:count], target.plain[:count]
-            yield Candidates(keys, np.ones(count, np.float32), boxes, vectors, plain, [])
-        if self._images and not trained.taught:
-            near = trained.target.near
-            yield near.take(np.flatnonzero([scope.allows(key) for key in near.keys]))
+    def _sought(
+        self, archive: Archive, snapshot: Snapshot, regions: list[Description], scope: Scope
+    ) -> Sought | None:
+        """Put regions and uploads together.
+
+        An upload takes its profile from the examples before it.
+        """
+        profiles = {region.profile for region in regions}
+        if len(profiles) > 1:
+            raise InvalidError("The examples come from both blood and tissue slides: use one kind.")
+        allowed = (
+            {s.profile for s in snapshot.slides.values() if scope.allows(s.key)}
+            if not regions
+            else profiles
+        )
+        profiles, self._uploads = snapshot.spaces.keys() & allowed, []
+        if not profiles:
+            return None
+        for image, mpp in self._images:
+            upload = UploadReader(archive, snapshot).read(
+                decode_image(image), mpp, sorted(profiles)
+            )
+            self._uploads.append(upload)
+            profiles = {upload.description.profile}
+        tuning = profile_named(profiles.pop()).tuning
+        guessed = not regions and all(upload.guessed for upload in self._uploads)
+        examples = regions + [upload.description for upload in self._uploads]
+        leeway = tuning.guessed_leeway if guessed else 1
+        return Sought(examples, leeway, self._session.query.kind)
 
     @property
     def _images(self) -> list[tuple[bytes, float | None]]:
@@ -190,68 +235,3 @@ def check_examples(snapshot: Snapshot, session: SessionRecord) -> None:
     for place in example_places(session):
         slide = snapshot.by_key[place.key]
         check_size(place.region.side, slide.smallest, repr(slide.id))
-
-
-def labelled_vectors(archive: Archive, target: Target, taught: Taught) -> tuple[Floats, Bools]:
-    vectors = codebook_of(archive, target.space).space.embed([told.rings for told, _ in taught])
-    return vectors, np.array([relevant for _, relevant in taught], np.bool_)
-
-
-def fit(archive: Archive, target: Target, taught: Taught, learner: Learner = learn) -> Model:
-    if not taught:
-        return Unlabelled(target.aim)
-    ordinary = codebook_of(archive, target.space).ordinary
-    return learner(target.aim, *labelled_vectors(archive, target, taught), ordinary)
-
-
-def shortlist(
-    archive: Archive, snapshot: Snapshot, trained: Trained, scope: Scope, top: int
-) -> Candidates:
-    # A model is less like its linear probe than an aim is, and so needs more to choose from.
-    spare = 110 if trained.taught else 35
-    places = CAP_SLACK * top if scope.caps else 3 * top // 2
-    probe = trained.target.probe(places + spare)._replace(vector=trained.model.probe)
-    return find_candidates(archive, snapshot, [probe], scope, trained.origin)[0]
-
-
-def ranked(
-    archive: Archive,
-    snapshot: Snapshot,
-    trained: Trained,
-    found: Candidates,
-    away: Sequence[PeerHit] = (),
-) -> Iterator[Ranked]:
-    """Score candidates from here and from peers alike, and merge each object's into one."""
-    codebook = codebook_of(archive, trained.target.space)
-    vectors, plain, boxes = found.vectors, found.plain, found.boxes
-    if away:
-        rings = [hit.description.rings for hit in away]
-        vectors = np.vstack([vectors, codebook.space.embed(rings)])
-        plain = np.vstack([plain, codebook.space.plain(rings)])
-        boxes = np.vstack([boxes, [hit.place.region.box for hit in away]])
-    holders = np.array(found.keys + [hit.place.holder for hit in away], str)
-    scales = [snapshot.by_key[key].mpp for key in found.keys] + [h.description.mpp for h in away]
-    near = trained.target.size.fit(boxes, np.array([mpp or 0 for mpp in scales], np.float32))
-    scores = trained.model.scores(vectors * near[:, None])
-    _add_second_opinions(scores[len(found.keys) :], away)
-    scores = scores.round(4)
-    apart = np.linalg.norm(plain[:, None] - trained.target.plain, axis=2).min(axis=1)
-    surprise = trained.target.aim.surprise(vectors, apart, codebook.chance)
-    for at in merge(np.unique(holders, return_inverse=True)[1], boxes, scores).best.tolist():
-        if at < len(found.keys):
-            slide, region = snapshot.by_key[found.keys[at]], Region.of(*boxes[at].tolist())
-            yield Ranked.on(slide, region, float(scores[at]), float(surprise[at]))
-        else:
-            place, name, case, tags, _, _ = away[at - len(found.keys)]
-            yield Ranked(place, name, case, tags, float(scores[at]), float(surprise[at]))
-
-
-def _add_second_opinions(scores: Doubles, away: Sequence[PeerHit]) -> None:
-    """Give each peer half the say in the order of its own hits, whose kind its space knows best.
-
-    How good they are as a whole is judged here alone, so that no peer can promote itself.
-    """
-    for peer in {hit.place.peer for hit in away}:
-        own = [at for at, hit in enumerate(away) if hit.place.peer == peer]
-        gaps = np.clip([away[at].score for at in own], -1, 2) - scores[own]
-        scores[own] += (gaps - gaps.mean()) / 2

@@ -1,8 +1,8 @@
-"""A session's model: AdaBoost over similarities to the query and to the labelled places.
+"""A session's model: kernel ridge learners, whose mix AdaBoost sets.
 
-Stumps on single values, as in the paper, need far more than twenty labels. Here each weak learner
-is a stump on a kernel similarity to the labelled places, and the learners differ in how they weigh
-shape against look. Boosting sees each label only through what the other labels say of it.
+Stumps on single values, as in the paper, need far more than twenty labels. Here each learner is a
+kernel ridge regression on the labelled places, and the learners differ in how they weigh shape
+against appearance. Boosting sees each label only through what the other labels predict for it.
 """
 
 from collections.abc import Callable
@@ -13,27 +13,13 @@ import numpy as np
 
 from cbir_ray.arrays import Bools, Doubles, Floats
 from cbir_ray.encoders.geometry import APPEARANCE, DIMENSIONS, SHAPE
-from cbir_ray.index.space import unit
-from cbir_ray.models.base import Profile
-from cbir_ray.profiles import profile_named
-from cbir_ray.search.expand import Aim
+from cbir_ray.index.space import similarities, unit
+from cbir_ray.index.tuning import Tuning
+from cbir_ray.search.expand import Expanded
 from cbir_ray.sessions import adaboost
 
-MOST_TAUGHT = 500
-"""A model learns from this many of the latest labels."""
-
-_LOOKS = np.array([0.1, 0.35, 0.85], np.float32)
-_LEAST_LOOK = 0.3
-_SHARPNESS, _RIDGE = 2.5, 0.3
-_ORDINARY, _ORDINARY_WEIGHT = 80, 0.3
-"""Random windows stand in as weak negatives, so that labels of one class are enough."""
-
-_LEADERS, _LEADERS_OF_IMAGE = (2, 0.55), (12, 0.35)
-"""How many windows may lead a first page, and how like the examples they have to be. Several of an
-image's are one place, found at different scales."""
-
-_ROUNDS = 10
-_PRIOR = 0.5
+MOST_LABELS = 500
+"""A model learns from this many of the latest labels, since its cost grows with their cube."""
 
 
 class Model(Protocol):
@@ -44,8 +30,8 @@ class Model(Protocol):
     def scores(self, vectors: Floats) -> Doubles: ...
 
 
-Learner = Callable[[Aim, Floats, Bools, Floats], Model]
-"""Makes a model from the aim, the labelled vectors, their verdicts, and ordinary vectors."""
+Learner = Callable[[Expanded, Floats, Bools, Floats, Tuning], Model]
+"""Makes a model from the query, the labelled vectors, their verdicts, and random vectors."""
 
 
 @dataclass(frozen=True)
@@ -58,98 +44,106 @@ class Linear:
 
 @dataclass(frozen=True)
 class Unlabelled:
-    """The aim's own scores, but led by the places that are nearest to the examples themselves.
+    """Scores a place by how surely the query's neighbours that are like it belong to the query."""
 
-    Otherwise the source of a crop would be crowded out by more typical places of its kind.
-    """
-
-    aim: Aim
-    readings: Floats | None = None
-    """For an image, a probe for each scale that was tried. Its source may fit any one of them."""
+    query: Expanded
+    tuning: Tuning
 
     @property
     def probe(self) -> Floats:
-        return self.aim.probe
+        return self.query.probe
 
     def scores(self, vectors: Floats) -> Doubles:
-        scores = (vectors @ self.probe).astype(np.float64)
-        if self.readings is None:
-            (count, least), plain = _LEADERS, vectors @ self.aim.plain_probe
-        else:
-            (count, least), plain = _LEADERS_OF_IMAGE, (vectors @ self.readings.T).max(axis=1)
-        closest = np.argsort(-plain, kind="stable")[:count]
-        closest = closest[plain[closest] > least]
-        best = scores.max(initial=0)
-        scores[closest] = best + (1 - best) * (plain[closest] - least) / (1 - least)
-        return scores
+        query, tuning = self.query, self.tuning
+
+        def kernel(rows: Floats) -> Floats:
+            return _kernel(similarities(rows, query.places, query.appearance), tuning)
+
+        ridge = np.float32(tuning.expansion_ridge) * np.eye(len(query.places), dtype=np.float32)
+        coefficients = np.linalg.solve(kernel(query.places) + ridge, query.belonging)
+        belonging = (kernel(vectors) @ coefficients).astype(np.float64)
+        return np.asarray(belonging / (1 + np.abs(belonging)))
 
 
 @dataclass(frozen=True)
 class Boosted:
     """Scores near 1 for places like those labelled right, and near 0 for any others."""
 
-    probe: Floats
+    tuning: Tuning
     anchors: Floats
-    pulls: Floats
+    """The labelled places, then the query, and then random vectors."""
+    targets: Floats
+    coefficients: Floats
     """For each learner, each anchor's coefficient, times the learner's share of the votes."""
     held_out: Doubles
-    """The score of each label, had it not been given."""
-    relevant: Bools
+    """The score that each labelled place would have had without its label."""
 
-    def threshold(self, profile: Profile) -> float:
+    @property
+    def probe(self) -> Floats:
+        """The slope of the score, averaged over the places that are known to be right."""
+        kernels = _kernels(self.anchors[self.targets > 0], self.anchors, self.tuning)
+        slopes = (kernels.mean(axis=1) * self.coefficients) @ self.anchors
+        weights, probe = np.array(self.tuning.learners), np.empty(DIMENSIONS, np.float32)
+        probe[SHAPE] = (1 - weights) @ slopes[:, SHAPE]
+        probe[APPEARANCE] = weights @ slopes[:, APPEARANCE]
+        return unit(probe)
+
+    @property
+    def threshold(self) -> float:
         """The score at which matches end: a share of what places labelled right typically get.
 
-        Labelled hits are the best that there are, so their own scores are too high a bar. Tissue
-        has countless windows, and a kind of mistake that was labelled will come up again and
-        again: there the bar rises to what the wrong labels would have scored.
+        Labelled hits are the best that there are, so their own scores would be too high a bar.
         """
-        right, wrong = self.held_out[self.relevant], self.held_out[~self.relevant]
+        relevant = self.targets[: len(self.held_out)] > 0
+        right, wrong = self.held_out[relevant], self.held_out[~relevant]
         typical = max(float(np.median(right)), 0.5) if len(right) else 1
-        tuning = profile_named(profile).tuning
-        mistaken = min(float(np.median(wrong)), tuning.mistake_cap) if len(wrong) else 0
-        return max(tuning.match_share * typical, mistaken)
+        mistaken = min(float(np.median(wrong)), self.tuning.mistake_cap) if len(wrong) else 0
+        return max(self.tuning.match_share * typical, mistaken)
 
     def scores(self, vectors: Floats) -> Doubles:
-        return np.asarray(np.einsum("lva,la->v", _kernels(vectors, self.anchors), self.pulls), "f8")
+        kernels = _kernels(vectors, self.anchors, self.tuning)
+        return np.asarray(np.einsum("lva,la->v", kernels, self.coefficients), np.float64)
 
 
-def learn(aim: Aim, vectors: Floats, relevant: Bools, ordinary: Floats) -> Boosted:
-    vectors, relevant = vectors[-MOST_TAUGHT:], relevant[-MOST_TAUGHT:]
-    wanted, ordinary = np.vstack([aim.examples, aim.vector]), ordinary[:_ORDINARY]
-    anchors = np.vstack([vectors, wanted, ordinary])
-    truth = np.r_[relevant, np.ones(len(wanted)), np.zeros(len(ordinary))].astype(np.float32)
-    ridge = np.full(len(anchors), _RIDGE, np.float32)
-    ridge[len(vectors) + len(wanted) :] /= _ORDINARY_WEIGHT
+def learn(
+    query: Expanded, vectors: Floats, relevant: Bools, random: Floats, tuning: Tuning
+) -> Boosted:
+    """Fit every learner, and mix them. Random vectors stand in as weak wrong labels."""
+    wanted, random = np.vstack([query.examples, query.vector]), random[: tuning.random_negatives]
+    anchors = np.vstack([vectors, wanted, random])
+    targets = np.r_[relevant, np.ones(len(wanted)), np.zeros(len(random))].astype(np.float32)
+    ridge = np.full(len(anchors), tuning.ridge, np.float32)
+    ridge[len(vectors) + len(wanted) :] = tuning.random_ridge
 
-    kernels = _kernels(anchors, anchors)
-    inverses = np.linalg.inv(kernels + np.diag(ridge))
-    pulls = inverses @ truth
+    inverses = np.linalg.inv(_kernels(anchors, anchors, tuning) + np.diag(ridge))
+    coefficients = inverses @ targets
     # Ridge regression gives every leave-one-out prediction without fitting again.
-    held_out = (truth - pulls / inverses.diagonal(axis1=1, axis2=2))[:, : len(vectors)].T
+    held_out = (targets - coefficients / inverses.diagonal(axis1=1, axis2=2))[:, : len(vectors)].T
+    shares = _boosted_shares(query, vectors, relevant, held_out, tuning)
+    return Boosted(tuning, anchors, targets, coefficients * shares[:, None], held_out @ shares)
 
-    distances = 1 - vectors @ aim.plain_probe
+
+def _boosted_shares(
+    query: Expanded, vectors: Floats, relevant: Bools, held_out: Floats, tuning: Tuning
+) -> Floats:
+    """Each learner's share of AdaBoost's votes, with a part kept for the one that suits the
+    query."""
+    # As in the paper, labels near the query start with more weight.
+    distances = 1 - vectors @ query.unexpanded_probe
     start = np.exp((distances.min() - distances) / (np.ptp(distances) or 1))
-    # The learner that suits the aim wins ties, and keeps a share of the votes.
-    order = np.argsort(np.abs(_LOOKS - max(aim.look, _LEAST_LOOK)))
-    stumps = adaboost.fit(held_out[:, order], relevant, start, _ROUNDS, rising=True)
-    votes = np.bincount(order[stumps.feature], stumps.vote, len(_LOOKS))
-    shares = (1 - _PRIOR) * votes / (votes.sum() or 1)
-    shares[order[0]] += _PRIOR
-    shares /= shares.sum()
-    pulls = (pulls * shares[:, None]).astype(np.float32)
-
-    # The probe is the slope of the score, averaged over the places that are known to be right.
-    slopes = (kernels[:, truth > 0].mean(axis=1) * pulls) @ anchors
-    probe = np.empty(DIMENSIONS, np.float32)
-    probe[SHAPE], probe[APPEARANCE] = (
-        (1 - _LOOKS) @ slopes[:, SHAPE],
-        _LOOKS @ slopes[:, APPEARANCE],
-    )
-    return Boosted(unit(probe), anchors, pulls, held_out @ shares, relevant)
+    order = np.argsort(np.abs(np.array(tuning.learners) - query.appearance), kind="stable")
+    stumps = adaboost.fit(held_out[:, order], relevant, start, tuning.boosting_rounds, rising=True)
+    votes = np.bincount(order[stumps.feature], stumps.vote, len(order))
+    shares = (1 - tuning.prior_share) * votes / (votes.sum() or 1)
+    shares[order[0]] += tuning.prior_share
+    return np.asarray(shares / shares.sum(), np.float32)
 
 
-def _kernels(vectors: Floats, anchors: Floats) -> Floats:
-    """Each learner's similarity between each vector and each anchor."""
-    shape, look = (vectors[:, view] @ anchors[:, view].T for view in (SHAPE, APPEARANCE))
-    likeness = shape + _LOOKS[:, None, None] * (look - shape)
-    return np.asarray(np.exp(np.float32(_SHARPNESS) * (likeness - 1)))
+def _kernels(vectors: Floats, anchors: Floats, tuning: Tuning) -> Floats:
+    """Each learner's kernel between each vector and each anchor."""
+    weights = np.array(tuning.learners, np.float32)[:, None, None]
+    return _kernel(similarities(vectors, anchors, weights), tuning)
+
+
+def _kernel(alike: Floats, tuning: Tuning) -> Floats:
+    return np.asarray(np.exp(np.float32(tuning.kernel_sharpness) * (alike - 1)))

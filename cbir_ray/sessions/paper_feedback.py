@@ -20,9 +20,10 @@ from cbir_ray.search.candidates import codebook_of
 from cbir_ray.search.examples import describe_places, example_places
 from cbir_ray.search.rank import is_taken
 from cbir_ray.sessions import paper_model as paper
-from cbir_ray.sessions.dense import DenseSearch, Trained
+from cbir_ray.sessions.dense import DenseSearch
 from cbir_ray.sessions.described import PLACES_PER_CALL, describe_labelled
-from cbir_ray.sessions.model import MOST_TAUGHT
+from cbir_ray.sessions.model import MOST_LABELS
+from cbir_ray.sessions.shortlist import Trained
 
 Describer = Callable[[list[Place]], Mapping[Place, Floats]]
 """Gives a vector for each place that can be read."""
@@ -43,7 +44,7 @@ class PaperFeedback:
         describe: Describer,
     ) -> Ranking:
         """Reorder the first 100 places of a ranking that no label has touched."""
-        labels = labels[-MOST_TAUGHT:]
+        labels = labels[-MOST_LABELS:]
         if len({label.relevant for label in labels}) < 2:
             return ranking
         own = own_places(session, Scope())
@@ -130,7 +131,7 @@ def dense_vectors(
     described = describe_labelled(archive, snapshot, places)
     described |= describe_places(archive, snapshot, [place for place in places if place.peer])
     profile, space = (
-        trained.target.reading.profile,
+        trained.target.sought.profile,
         codebook_of(archive, trained.target.space).space,
     )
     rings = {place: told.rings for place, told in described.items() if told.profile == profile}

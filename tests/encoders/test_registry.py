@@ -62,7 +62,7 @@ def test_other_weights_get_another_name_and_leave_a_library_alone(kidneys, drawn
 
 
 def test_a_library_keeps_to_one_encoder(kidneys, drawn_slides):
-    with pytest.raises(InvalidError, match="indexed with timm/mobilenetv3"):
+    with pytest.raises(InvalidError, match="indexed with mobilenet-histology"):
         kidneys.index(drawn_slides[0], encoder="colour-texture")
 
 

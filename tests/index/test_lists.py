@@ -22,8 +22,8 @@ def decoded(codebook, codes):
     """The vectors that FAISS says some codes stand for."""
     quantiser = faiss.ProductQuantizer(DIMENSIONS, PARTS, BITS)
     faiss.copy_array_to_vector(codebook.centroids, quantiser.centroids)
-    shape, look = np.divmod(codes.lists, len(codebook.looks))
-    centres = np.hstack([codebook.shapes[shape], codebook.looks[look]])
+    shape, appearance = np.divmod(codes.lists, len(codebook.appearances))
+    centres = np.hstack([codebook.shapes[shape], codebook.appearances[appearance]])
     return centres + quantiser.decode(np.array(codes.codes))
 
 
@@ -56,4 +56,4 @@ def test_codes_are_close_to_their_windows_and_the_codebook_holds_no_window(store
         near = decoded(codebook, Codes.read(reader.files.path(slide.codes)))
         assert np.square(vectors - near).sum() < 0.2 * np.square(vectors).sum()
         # Cloud nodes get the codebook.
-        assert (codebook.ordinary @ vectors.T).max() < 1.9
+        assert (codebook.random @ vectors.T).max() < 1.9

@@ -105,7 +105,7 @@ def test_hits_have_the_shape_of_the_query(kidneys):
     [
         ({"slide": "nine", "region": (0, 0, 99, 99)}, NotFoundError, "no slide 'nine'"),
         ({"slide": "k0", "region": (2000, 0, 99, 99)}, InvalidError, "lies off the slide"),
-        ({"slide": "k0", "region": (0, 0, 40, 40)}, InvalidError, "at least 50: draw a larger"),
+        ({"slide": "k0", "region": (0, 0, 40, 40)}, InvalidError, "at least 42: draw a larger"),
         ({"slide": "k0", "region": (0, 0, 0, 99)}, InvalidError, "region.width"),
         ({"slide": "k0", "region": (0, 0, 10**6, 99)}, TooLargeError, "at most 200,000"),
         ({"slide": "k3", "region": (0, 0, 99, 99), "exclude": "case"}, InvalidError, "has no case"),
@@ -218,7 +218,7 @@ def test_every_leukocyte_is_one_hit_and_red_cells_can_be_asked_about(smears):
     )
 
 
-def test_an_aim_that_may_go_to_the_cloud_is_drawn_only_from_slides_that_may(
+def test_a_query_that_may_go_to_the_cloud_is_expanded_only_from_slides_that_may(
     kidneys, drawn_slides, glomerulus, tmp_path
 ):
     rows = [f"{drawn_slides[0].parent}/k{n}.png,1,{'yes' if n < 2 else ''}" for n in range(4)]
@@ -229,7 +229,7 @@ def test_an_aim_that_may_go_to_the_cloud_is_drawn_only_from_slides_that_may(
     def neighbours(slide):
         session = new_session(kidneys.backend, Query(slide=slide, region=glomerulus[1]))
         trained = DenseSearch(session).train(archive, snapshot, [], Scope())
-        near = {snapshot.by_key[key].id for key in trained.target.near.keys}
+        near = {snapshot.by_key[key].id for key in trained.target.neighbours.keys}
         return trained.origin.may_leave(snapshot), near
 
     assert neighbours("k0") == (True, {"k0", "k1"})

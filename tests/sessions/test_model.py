@@ -2,7 +2,8 @@ import numpy as np
 
 from cbir_ray.encoders.geometry import APPEARANCE, DIMENSIONS, SHAPE
 from cbir_ray.index.space import unit_views
-from cbir_ray.search.expand import Aim
+from cbir_ray.index.tuning import Tuning
+from cbir_ray.search.expand import Expanded
 from cbir_ray.sessions.model import learn
 
 
@@ -18,7 +19,8 @@ def trained(view, seed=0):
     wrong[view] += random.standard_normal(DIMENSIONS)[view] * 1.2
     example = around(random, right, 1)
     vectors = np.vstack([around(random, right, 15), around(random, wrong, 15)])
-    model = learn(Aim(example, example[0], 0.3), vectors, np.arange(30) < 15, around(random, 0, 99))
+    query = Expanded(example, 0.3, example, np.ones(1, "f4"))
+    model = learn(query, vectors, np.arange(30) < 15, around(random, 0, 99), Tuning())
     return model, around(random, right, 200), around(random, wrong, 200)
 
 
