@@ -12,7 +12,7 @@ from cbir_ray.catalog.migration import NEEDS_CODES
 from cbir_ray.index.files import IndexFiles
 from cbir_ray.local import OneShard, local_backend
 from cbir_ray.models.check import CheckReport
-from cbir_ray.models.slides import Indexing, IndexReport
+from cbir_ray.models.slides import Indexing, IndexReport, outline_in_full
 
 
 class Library(Calls):
@@ -43,11 +43,12 @@ class Library(Calls):
     ) -> IndexReport:
         """Add slides, folders or CSV manifests. A slide that fails is reported, not raised.
 
-        `options` are `profile`, `mpp`, `smallest` and `encoder`, as in `Indexing`.
+        `options` are `profile`, `mpp`, `smallest`, `outline` and `encoder`, as in `Indexing`.
         """
         from cbir_ray.ingest.indexer import index
 
-        request = parse(Indexing, paths=list(map(str, paths)), **options)
+        outline = outline_in_full(options.pop("outline", None))
+        request = parse(Indexing, paths=list(map(str, paths)), outline=outline, **options)
         return index(self.backend.archive, request, progress)
 
     def check(self, progress: Progress = lambda share, slide: None) -> CheckReport:

@@ -8,6 +8,7 @@ from cbir_ray.catalog.records import SlideRecord, allows_cloud
 from cbir_ray.encoders.spec import EncoderSpec
 from cbir_ray.errors import CbirError, DamagedError, NotFoundError, UnsupportedError
 from cbir_ray.models.base import Profile
+from cbir_ray.models.outlines import Outline
 from cbir_ray.models.slides import Failure
 
 Progress = Callable[[float, str], None]
@@ -28,6 +29,10 @@ class Order(NamedTuple):
     profile: Profile
     given_mpp: float | None
     given_smallest: float | None
+    outline: str | None = None
+    outline_digest: str | None = None
+    shapes: Outline | None = None
+    """The outline's content, since the machine that encodes may not have its file."""
 
     @property
     def file_bytes(self) -> int:

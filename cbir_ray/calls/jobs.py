@@ -11,7 +11,7 @@ from cbir_ray.calls.search import RegionLike, build_query
 from cbir_ray.errors import UnavailableError
 from cbir_ray.models.base import Nothing
 from cbir_ray.models.jobs import Job, JobList, JobRequest
-from cbir_ray.models.slides import in_full
+from cbir_ray.models.slides import in_full, outline_in_full
 
 SUBMIT = Endpoint("POST", "/v1/jobs", JobRequest, Job, lambda: jobs.handlers.submit)
 JOBS = Endpoint("GET", "/v1/jobs", Nothing, JobList, lambda: jobs.handlers.listing)
@@ -25,7 +25,8 @@ _MOST_REFUSALS = 120
 class JobCalls(Caller):
     def submit_index(self, *paths: str | Path, urgent: bool = False, **options: Any) -> Job:
         """Start indexing. `options` are the other fields of `Indexing`."""
-        index = {"paths": list(map(in_full, paths)), **options}
+        outline = outline_in_full(options.pop("outline", None))
+        index = {"paths": list(map(in_full, paths)), "outline": outline, **options}
         return self.call(SUBMIT, parse(JobRequest, index=index, urgent=urgent))
 
     def submit_query(

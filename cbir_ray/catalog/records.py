@@ -38,6 +38,9 @@ class SlideRecord(Model):
     profile: Profile
     given_mpp: float | None
     given_smallest: float | None
+    outline: str | None = None
+    """The path of the file whose shapes were indexed in place of the tissue mask."""
+    outline_digest: str | None = None
     scales: list[float]
     """For each encoded level, finest first, the level-0 pixels to one encoded pixel."""
     maps: str

@@ -34,6 +34,15 @@ def index(
     profile: ProfileOption = None,
     mpp: MppOption = None,
     smallest: SmallestOption = None,
+    outline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATH",
+            help="Index these shapes in place of the tissue mask: a slide's QuPath GeoJSON or "
+            "ImageScope XML, or a folder of files named after their slides. "
+            "'none' restores the mask.",
+        ),
+    ] = None,
     encoder: EncoderOption = None,
     as_json: JsonOption = False,
     library: LibraryOption = DEFAULT_LIBRARY,
@@ -42,7 +51,13 @@ def index(
     """Add slides to the library, or bring them up to date."""
     with connect(library, server, create=True) as source:
         report = index_with_progress(
-            source, paths, profile=profile, mpp=mpp, smallest=smallest, encoder=encoder
+            source,
+            paths,
+            profile=profile,
+            mpp=mpp,
+            smallest=smallest,
+            outline=outline,
+            encoder=encoder,
         )
     if as_json:
         print(report.model_dump_json())

@@ -23,6 +23,7 @@ from cbir_ray.models.slides import Failure
 from cbir_ray.profiles import profile_named
 from cbir_ray.profiles.protocol import Survey
 from cbir_ray.slides import Slide, SlidePool, TileCache
+from cbir_ray.slides.outline import outline_mask
 from cbir_ray.slides.reader import READER_VERSION
 from cbir_ray.threads import in_order
 
@@ -93,7 +94,8 @@ class Encoding:
         scales = level_scales(size, mpp, order.given_smallest, tuning, self._batch.spec.mpp)
         if scales[0] < 1 / _MOST_ENLARGEMENT:
             raise InvalidError(f"{order.id} has too few pixels for so small a window.")
-        return _Surveyed(order, self._profile.survey(slide, mpp, scales))
+        outline = outline_mask(order.shapes, slide, mpp) if order.shapes else None
+        return _Surveyed(order, self._profile.survey(slide, mpp, scales, outline))
 
     def _store_basis(self, found: list[_Surveyed]) -> tuple[Basis | None, str | None]:
         basis = Basis.fixed(self._recipe) if self._recipe.reduced else self._fit_basis(found)
@@ -138,7 +140,7 @@ class Encoding:
             points = self._profile.write(file, slide, each.survey, self._encoder, basis, spread)
         windows = sum(len(rung.corners) for rung in rungs(read_maps(self._files.path(name))))
         return SlideRecord(
-            **{field: value for field, value in order._asdict().items() if field != "named"},
+            **{k: v for k, v in order._asdict().items() if k not in ("named", "shapes")},
             key="",
             width=slide.width,
             height=slide.height,

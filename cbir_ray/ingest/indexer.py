@@ -15,6 +15,7 @@ from cbir_ray.errors import DamagedError, ForbiddenError
 from cbir_ray.index import locks
 from cbir_ray.ingest.coding import code_slides
 from cbir_ray.ingest.library_encoder import check_same, settle_encoder
+from cbir_ray.ingest.outlines import Outlines
 from cbir_ray.ingest.plan import Plan, batches, digest, free_id, make_plan
 from cbir_ray.models.slides import Failure, Indexing, IndexReport, in_full
 from cbir_ray.slides import find_sources
@@ -39,7 +40,8 @@ def index(
         )
     buckets = Buckets(archive.files.folder.parent, roots, lambda name: progress(0, name))
     sources, unusable = find_sources(map(in_full, request.paths), roots, buckets)
-    plan = make_plan(archive.catalog.snapshot(), sources, request)
+    outlines = Outlines(request.outline, len(sources), roots, buckets)
+    plan = make_plan(archive.catalog.snapshot(), sources, request, outlines=outlines)
     plan.failures[:0] = [failure(buckets.name_of(path), error) for path, error in unusable]
     return carry_out(archive, plan, request.encoder, progress)
 
@@ -86,7 +88,13 @@ def _update(archive: Archive, plan: Plan) -> None:
         present, changed = archive.catalog.snapshot().by_key, []
         for slide in plan.kept:
             if old := present.get(slide.key):
-                names = ("id", "path", "stamp", *(_LISTED if slide.path in plan.listed else ()))
+                names = (
+                    "id",
+                    "path",
+                    "stamp",
+                    "outline",
+                    *(_LISTED if slide.path in plan.listed else ()),
+                )
                 details = {name: getattr(slide, name) for name in names}
                 details["reader_version"] = max(old.reader_version, slide.reader_version)
                 if (new := old.model_copy(update=details)) != old:

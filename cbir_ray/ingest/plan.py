@@ -11,6 +11,7 @@ from cbir_ray.backend.batch import Batch, Order, failure
 from cbir_ray.catalog.records import SlideRecord, Snapshot, allows_cloud
 from cbir_ray.encoders.spec import EncoderSpec
 from cbir_ray.errors import CbirError, InvalidError
+from cbir_ray.ingest.outlines import Outlines
 from cbir_ray.models.slides import Failure, Indexing
 from cbir_ray.profiles import DEFAULT_PROFILE
 from cbir_ray.slides import Source, fingerprint, open_slide, stamp
@@ -33,10 +34,14 @@ class Plan:
 
 
 def make_plan(
-    snapshot: Snapshot, sources: Iterable[Source], request: Indexing, again: Container[str] = ()
+    snapshot: Snapshot,
+    sources: Iterable[Source],
+    request: Indexing,
+    again: Container[str] = (),
+    outlines: Outlines | None = None,
 ) -> Plan:
     """`again` has the keys of slides to encode even if nothing has changed."""
-    plan, known = Plan(), _Known(snapshot)
+    plan, known = Plan(), _Known(snapshot, outlines or Outlines())
     # Ids that a manifest chose are handed out first, so that a bare stem never takes one.
     for source in sorted(sources, key=lambda source: not source.named):
         try:
@@ -53,13 +58,17 @@ def make_plan(
         if old.key in again or _maps_are_stale(old, order) or _was_misread(old, source.path):
             plan.orders.append(order)
         else:
-            details |= {"stamp": order.stamp, "reader_version": READER_VERSION}
+            details |= {
+                "stamp": order.stamp,
+                "outline": order.outline,
+                "reader_version": READER_VERSION,
+            }
         plan.kept.append(old.model_copy(update=details))
     return plan
 
 
 def _maps_are_stale(old: SlideRecord, order: Order) -> bool:
-    settings = ("profile", "given_mpp", "given_smallest")
+    settings = ("profile", "given_mpp", "given_smallest", "outline_digest")
     # A large file's fingerprint is a sample, which an edit in place can slip past.
     written_to = old.path == order.path and old.stamp != order.stamp
     return (written_to and order.file_bytes > WHOLE_UP_TO) or any(
@@ -113,7 +122,8 @@ def digest(*parts: str) -> str:
 class _Known:
     """The library's slides, by all that can identify one."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, outlines: Outlines) -> None:
+        self._outlines = outlines
         self._by_path = {slide.path: slide for slide in snapshot.slides.values()}
         self._by_content: dict[str, dict[str, SlideRecord]] = defaultdict(dict)
         for slide in snapshot.slides.values():
@@ -126,6 +136,7 @@ class _Known:
         old = self._by_path.get(path)
         content = old.fingerprint if old and old.stamp == now else fingerprint(source.path)
         old = old or next(self._moved(source, content), None)
+        outline = self._outlines.of(source, old.outline if old else None)
         order = Order(
             id=self._claim(source, old),
             named=source.named,
@@ -137,6 +148,9 @@ class _Known:
             profile=request.profile or (old.profile if old else DEFAULT_PROFILE),
             given_mpp=source.mpp or request.mpp or (old.given_mpp if old else None),
             given_smallest=request.smallest or (old.given_smallest if old else None),
+            outline=outline.path,
+            outline_digest=outline.digest,
+            shapes=outline.shapes,
         )
         if old:
             self._by_path.pop(old.path, None)

@@ -19,7 +19,7 @@ from cbir_ray.models.base import Model
 from cbir_ray.models.jobs import JobRequest, Kind
 from cbir_ray.models.search import Answer
 from cbir_ray.models.sessions import Counts
-from cbir_ray.models.slides import S3, IndexReport
+from cbir_ray.models.slides import NO_OUTLINE, S3, IndexReport
 from cbir_ray.slides.buckets import is_under
 
 
@@ -123,7 +123,8 @@ class IndexWork(JobWork):
 
     def check(self) -> None:
         assert self.request.index
-        for path in self.request.index.paths:
+        paths, outline = self.request.index.paths, self.request.index.outline
+        for path in [*paths, outline] if outline and outline != NO_OUTLINE else paths:
             if self.roots is not None and not _is_inside(path, self.roots):
                 raise ForbiddenError(
                     f"{path[:200]!r} is not a full path inside the server's slide folders, which "

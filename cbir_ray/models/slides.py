@@ -16,6 +16,10 @@ def in_full(path: str | Path) -> str:
     return str(path if str(path).startswith(S3) else Path(path).expanduser().absolute())
 
 
+def outline_in_full(outline: str | Path | None) -> str | None:
+    return None if outline is None else NO_OUTLINE if outline == NO_OUTLINE else in_full(outline)
+
+
 class SlideInfo(Model):
     """A slide in the library."""
 
@@ -66,6 +70,9 @@ class Indexing(Model):
     """Microns per pixel, in place of what the files say. A manifest's `mpp` comes first."""
     smallest: float | None = Field(default=None, gt=0)
     """The smallest window to index: in µm, or in pixels for a slide with no scale."""
+    outline: Text | None = None
+    """What to index in place of the tissue mask: one slide's GeoJSON or XML file, or a folder of
+    files named after their slides. `none` restores the mask. A manifest's `outline` comes first."""
     encoder: Text | None = None
     """Chosen once, when the library gets its first slide."""
 

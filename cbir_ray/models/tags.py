@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints, field_validator
 from cbir_ray.models.base import Model, Text
 
 _MOST_TAGS = 100
-_NOT_TAGS = ("path", "slide", "mpp")
+_NOT_TAGS = ("path", "slide", "mpp", "outline")
 
 _Name = Annotated[
     str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1, max_length=100)

@@ -21,7 +21,7 @@ from cbir_ray.index.maps import Stored
 from cbir_ray.index.tuning import Tuning
 from cbir_ray.models.base import Region
 from cbir_ray.profiles.protocol import Pooled, SlideProfile, Spread, Survey
-from cbir_ray.slides import Slide
+from cbir_ray.slides import Mask, Slide
 from cbir_ray.slides.leukocytes import find_leukocytes, leukocytes_in
 
 _GLASS_QUANTILE = 0.95
@@ -55,8 +55,10 @@ class Blood:
         paper_rings=3,
     )
 
-    def survey(self, slide: Slide, mpp: float | None, scales: list[float]) -> Survey:
-        mask, windows = find_leukocytes(slide, mpp, scales[0] * SMALLEST)
+    def survey(
+        self, slide: Slide, mpp: float | None, scales: list[float], outline: Mask | None
+    ) -> Survey:
+        mask, windows = find_leukocytes(slide, mpp, scales[0] * SMALLEST, outline)
         return Survey(mpp, scales, mask.to_bytes(), len(windows), windows)
 
     def patches(

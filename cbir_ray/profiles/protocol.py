@@ -54,8 +54,10 @@ class SlideProfile(Protocol):
     @property
     def tuning(self) -> Tuning: ...
 
-    def survey(self, slide: Slide, mpp: float | None, scales: list[float]) -> Survey:
-        """Find what to index."""
+    def survey(
+        self, slide: Slide, mpp: float | None, scales: list[float], outline: Mask | None
+    ) -> Survey:
+        """Find what to index, within the user's outline if there is one."""
 
     def patches(
         self, slide: Slide, survey: Survey, count: int, random: np.random.Generator

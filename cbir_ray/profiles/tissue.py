@@ -16,14 +16,16 @@ from cbir_ray.index.pyramid import Pyramid
 from cbir_ray.index.tuning import Tuning
 from cbir_ray.models.base import Region
 from cbir_ray.profiles.protocol import Pooled, SlideProfile, Spread, Survey
-from cbir_ray.slides import Slide, tissue_mask
+from cbir_ray.slides import Mask, Slide, tissue_mask
 
 
 class Tissue:
     tuning = Tuning()
 
-    def survey(self, slide: Slide, mpp: float | None, scales: list[float]) -> Survey:
-        mask = tissue_mask(slide, mpp)
+    def survey(
+        self, slide: Slide, mpp: float | None, scales: list[float], outline: Mask | None
+    ) -> Survey:
+        mask = outline or tissue_mask(slide, mpp)
         patches = mask.area / (scales[0] * PATCH) ** 2
         return Survey(mpp, scales, mask.to_bytes(), patches, np.zeros((0, 3)))
 

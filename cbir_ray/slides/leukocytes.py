@@ -44,8 +44,13 @@ _NECK = 0.7
 _RADIUS_STEP = 1.15
 
 
-def find_leukocytes(slide: Slide, mpp: float | None, smallest: float) -> tuple[Mask, Doubles]:
-    """Return the mask of the cells with a nucleus, and the centre and side of a window on each."""
+def find_leukocytes(
+    slide: Slide, mpp: float | None, smallest: float, within: Mask | None = None
+) -> tuple[Mask, Doubles]:
+    """Return the mask of the cells with a nucleus, and the centre and side of a window on each.
+
+    Given `within`, only the cells whose centres lie in that mask count.
+    """
     step = 2 ** max(0, round(math.log2(_MICRONS_PER_PIXEL / mpp))) if mpp else 2
     # A whole smear is examined just as closely, and only its mask is kept coarser.
     shrink = 2 ** max(0, math.ceil(math.log2(slide.bounds.side / step / _LARGEST_MASK**0.5)))
@@ -57,7 +62,9 @@ def find_leukocytes(slide: Slide, mpp: float | None, smallest: float) -> tuple[M
             x, y = max(0, left - _MARGIN), max(0, top - _MARGIN)
             size = min(left + _BLOCK + _MARGIN, columns) - x, min(top + _BLOCK + _MARGIN, rows) - y
             block = Region.of(x * step, y * step, size[0] * step, size[1] * step)
-            if block.clipped_to(slide.bounds):
+            if block.clipped_to(slide.bounds) and (
+                not within or within.coverage(np.array(block.box)).any()
+            ):
                 pixels = slide.read(block, size)
                 stained = separate(pixels, close_up=maybe_close_up)
                 if maybe_close_up and not shows_one_cell(stained):
@@ -65,8 +72,12 @@ def find_leukocytes(slide: Slide, mpp: float | None, smallest: float) -> tuple[M
                 ruler = _RED_CELL_MICRONS / mpp / step if mpp else _ruler(stained)
                 cells, found = _leukocytes(stained, ruler, _SMALLEST_WINDOW * smallest / step)
                 down, across = np.nonzero(cells)
-                mask[(y + down) // shrink, (x + across) // shrink] = True
+                points = np.column_stack([x + across, y + down])
                 found[:, :2] += x, y
+                if within:
+                    points = points[within.holds(points * step)]
+                    found = found[within.holds(found[:, :2] * step)]
+                mask[points[:, 1] // shrink, points[:, 0] // shrink] = True
                 own = (found[:, :2] // _BLOCK * _BLOCK == (left, top)).all(axis=1)
                 windows.append(found[own] * step)
     return Mask(mask, float(step * shrink)), np.concatenate(windows)

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir_ray.arrays import Bools, Boxes, Doubles, Floats
+from cbir_ray.arrays import Bools, Boxes, Doubles, Floats, Ints
 from cbir_ray.errors import DamagedError
 from cbir_ray.models.base import Region
 from cbir_ray.slides.slide import Slide
@@ -19,6 +19,8 @@ from cbir_ray.slides.tissue import find_tissue
 
 _HEADER = struct.Struct("<IId")
 _MICRONS_PER_CELL = 8
+_USUAL_MPP = 0.5
+"""With no scale, 20× is assumed. That only sets the sizes of gaps, specks and pen strokes."""
 _MOST_CELLS = 2**24
 _FEWEST_CELLS = 2**15
 
@@ -45,6 +47,13 @@ class Mask:
         # Rounding keeps an empty box at exactly 0 and a full one at exactly 1.
         fraction: Doubles = inside.round(6) / (width * height).round(6).clip(1e-6)
         return fraction.clip(0, 1).astype(np.float32)
+
+    def holds(self, points: Doubles | Ints) -> Bools:
+        """Say which points, each a row of x, y in level-0 pixels on the slide, are set."""
+        last = np.array(self.cells.shape[::-1]) - 1
+        column, row = np.minimum(points // self.step, last).astype(np.int64).T
+        held: Bools = self.cells[row, column]
+        return held
 
     def to_bytes(self) -> bytes:
         packed = zlib.compress(np.packbits(self.cells).tobytes())
@@ -76,24 +85,29 @@ class Mask:
         return result
 
 
+def empty_mask(slide: Slide, mpp: float | None) -> Mask:
+    """A mask with nothing set, whose grid is fine enough for tissue and of bounded size."""
+    side = slide.bounds.side
+    step = min(_MICRONS_PER_CELL / (mpp or _USUAL_MPP), side / _FEWEST_CELLS**0.5)
+    # Rounding to a power of two can shorten the step by a factor of √2.
+    step = 2 ** round(math.log2(max(1, step, side * math.sqrt(2 / _MOST_CELLS))))
+    return Mask(np.zeros((-(-slide.height // step), -(-slide.width // step)), np.bool_), step)
+
+
 def tissue_mask(slide: Slide, mpp: float | None) -> Mask:
     """Find the tissue in a low-resolution view. An all-glass slide gives an area of 0."""
-    bounds = slide.bounds
-    # With no scale, guess 20×. That only sets how wide a gap is closed and a pen stroke is.
-    mpp = mpp or 0.5
-    step = min(_MICRONS_PER_CELL / mpp, bounds.side / _FEWEST_CELLS**0.5)
-    step = 2 ** round(math.log2(max(1, step, 1.42 * bounds.side / _MOST_CELLS**0.5)))
-    cells = np.zeros((-(-slide.height // step), -(-slide.width // step)), np.bool_)
+    mask, bounds = empty_mask(slide, mpp), slide.bounds
+    step = int(mask.step)
     # Only whole cells are read, as the white beyond the bounds would look like an edge.
     left, top = -(-bounds.x // step), -(-bounds.y // step)
     columns = max(1, (bounds.x + bounds.width) // step - left)
     rows = max(1, (bounds.y + bounds.height) // step - top)
     seen = Region.of(left * step, top * step, columns * step, rows * step)
-    found = find_tissue(slide, seen, step, mpp)
-    scanned = cells[
+    found = find_tissue(slide, seen, step, mpp or _USUAL_MPP)
+    scanned = mask.cells[
         bounds.y // step : -(-(bounds.y + bounds.height) // step),
         bounds.x // step : -(-(bounds.x + bounds.width) // step),
     ]
     padded = np.pad(found, ((top - bounds.y // step, 1), (left - bounds.x // step, 1)), "edge")
     scanned[:] = padded[: scanned.shape[0], : scanned.shape[1]]
-    return Mask(cells, float(step))
+    return mask

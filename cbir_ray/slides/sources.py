@@ -36,7 +36,9 @@ class Source:
     mpp: float | None = None
     tags: dict[str, str] = field(default_factory=dict)
     listed: bool = False
-    """Whether it comes from a manifest. If so, an empty case or tag clears the stored one."""
+    """Whether it comes from a manifest. If so, an empty case, outline or tag is cleared."""
+    outline: Path | None = None
+    """A file of shapes that takes the place of its tissue mask. It has not been looked at yet."""
 
 
 def find_sources(
@@ -73,6 +75,16 @@ def find_sources(
     return list((found | listed).values()), failures
 
 
+def resolve_file(
+    path: str | Path, roots: Sequence[str | Path] | None, buckets: Buckets | None
+) -> Path:
+    """Return the real path of something that goes with a slide, by the rules of `find_sources`."""
+    finder = _Finder(roots, buckets)
+    finder.fetch(local := finder.path_of(path))
+    with reading(local):
+        return finder.resolve(_as_spelt_on_disk(local))
+
+
 class _Finder:
     def __init__(self, roots: Sequence[str | Path] | None, buckets: Buckets | None) -> None:
         self.path_of = buckets.path_of if buckets else Path
@@ -82,7 +94,7 @@ class _Finder:
     def walk(self, path: Path, seen: set[Path]) -> Iterator[Source | Failure]:
         try:
             with reading(path):
-                real = self._resolve(path)
+                real = self.resolve(path)
                 if not real.is_dir() or is_zarr(real):
                     yield self._source(path)
                 elif real not in seen:
@@ -93,35 +105,39 @@ class _Finder:
 
     def manifest(self, manifest: Path) -> Iterator[Source | Failure]:
         with reading(manifest):
-            rows = read_table(self._resolve(manifest), ["path"])
+            rows = read_table(self.resolve(manifest), ["path"])
         for row in rows:
             path = manifest
             try:
-                path = manifest.parent / self.path_of(row["path"].replace("\\", "/"))
+                path = self._beside(manifest, row["path"])
                 self.fetch(path)
                 path = _as_spelt_on_disk(path)
-                source = self._source(path)
+                source, outline = self._source(path), row.cells.get("outline", "")
                 yield Source(
                     source.path,
                     id=row.get("slide") or source.id,
                     named="slide" in row.cells,
                     case=row["case"] if is_given(row.cells.get("case")) else None,
                     mpp=_mpp(row),
+                    outline=self._beside(manifest, outline) if is_given(outline) else None,
                     tags={
                         column: cell
                         for column, cell in row.cells.items()
-                        if column not in ("path", "slide", "case", "mpp")
+                        if column not in ("path", "slide", "case", "mpp", "outline")
                     },
                     listed=True,
                 )
             except CbirError as error:
                 yield path, error
 
+    def _beside(self, manifest: Path, cell: str) -> Path:
+        return manifest.parent / self.path_of(cell.replace("\\", "/"))
+
     def _folder(self, folder: Path, seen: set[Path]) -> Iterator[Source | Failure]:
         entries = visible(folder)
         try:
             for file in filter(is_dicom, entries):
-                self._resolve(file)
+                self.resolve(file)
             yield from [self._source(files[0]) for files in dicom_slides(folder)]
         except CbirError as error:
             yield folder, error
@@ -133,7 +149,7 @@ class _Finder:
 
     def _source(self, path: Path) -> Source:
         with reading(path):
-            real = self._resolve(path)
+            real = self.resolve(path)
             if is_dicom(real):
                 # A DICOM slide gets one path, whichever of its files was named.
                 slides = dicom_slides(real.parent)
@@ -141,11 +157,11 @@ class _Finder:
                 path = real = real.parent if len(slides) == 1 else own
             if self._roots is not None:
                 for file in files_of(real):
-                    self._resolve(file)
+                    self.resolve(file)
             name = real.name.removesuffix(".zarr") if real.is_dir() else path.stem
         return Source(real, unicodedata.normalize("NFC", name.removesuffix(".ome")))
 
-    def _resolve(self, path: Path) -> Path:
+    def resolve(self, path: Path) -> Path:
         if "\0" in str(path):
             raise InvalidError("A path cannot hold a null character.")
         real = Path(os.path.realpath(path))
