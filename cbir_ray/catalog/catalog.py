@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -149,6 +149,11 @@ class Catalog:
         with self._reading() as db:
             if (verdict := db.execute("PRAGMA integrity_check").fetchone()[0]) != "ok":
                 raise sqlite3.DatabaseError(verdict)
+
+    def copy_to(self, file: Path) -> None:
+        """Write the catalog as it is at one moment to another file. Writers do not wait for it."""
+        with self._using(), closing(sqlite3.connect(file)) as copy:
+            self._db.backup(copy)
 
     def revision(self) -> int:
         """A number that grows with every change to the slides."""

@@ -7,6 +7,7 @@ import typer
 from cbir_ray.cli import (
     annotations,
     atlas,
+    backup,
     check,
     demo,
     evaluate,
@@ -32,6 +33,8 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(index.index)
 app.command()(check.check)
+app.command()(backup.backup)
+app.command()(backup.restore)
 app.command()(search.search)
 app.command()(serve.serve)
 app.command()(status.status)

@@ -14,10 +14,17 @@ from cbir_ray.models.base import Model
 from cbir_ray.models.slides import S3
 
 FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
-Folder = Annotated[
-    str | Path,
-    AfterValidator(lambda to: to if str(to).startswith(S3) else Path(to).expanduser().resolve()),
-]
+
+
+def _folder_or_url(place: str | Path) -> str | Path:
+    if str(place).startswith(S3):
+        return place
+    if "://" in str(place):
+        raise ValueError(f"{place} is neither a folder nor an {S3} URL")
+    return Path(place).expanduser().resolve()
+
+
+Folder = Annotated[str | Path, AfterValidator(_folder_or_url)]
 Seconds = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(ge=1)]
 
@@ -57,6 +64,17 @@ class Storage(Model):
     """For fsspec, such as `endpoint_url`. Credentials come from each node's environment."""
 
 
+class Backups(Model):
+    """Backups that the server makes by itself."""
+
+    to: Folder
+    """A folder on the library's node, or an `s3://` URL. It gets the data of private slides too."""
+    every_hours: float = Field(default=24, gt=0, le=24 * 366)
+    keep: Count = 14
+    options: dict[str, Any] = Field(default={})
+    """For fsspec, such as `endpoint_url` or `profile`."""
+
+
 class Settings(Model):
     """One deployment."""
 
@@ -93,6 +111,7 @@ class Settings(Model):
     staging: Path = Path("~/.cache/cbir-ray/staging")
     """Where every other node keeps copies of its shards' files, on its own disk."""
     peers: list[Peer] = Field(default=[])
+    backups: Backups | None = None
 
     max_requests: Count = 64
     """The calls that one ingress replica has in hand. More get 503."""
@@ -107,6 +126,14 @@ class Settings(Model):
     def _names_each_peer_once(self) -> Self:
         if len({peer.name for peer in self.peers}) < len(self.peers):
             raise ValueError("two peers have the same name")
+        return self
+
+    @model_validator(mode="after")
+    def _keeps_backups_from_cloud_nodes(self) -> Self:
+        if self.backups and self.storage:
+            shared = self.storage.url.removeprefix("file://")
+            if Path(self.backups.to).is_relative_to(shared):
+                raise ValueError("the backups are inside `storage`, which every node can read")
         return self
 
     @classmethod

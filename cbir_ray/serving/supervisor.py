@@ -12,6 +12,7 @@ from cbir_ray.catalog.catalog import Catalog
 from cbir_ray.index.files import IndexFiles
 from cbir_ray.models.status import Cluster, Node
 from cbir_ray.serving import sites
+from cbir_ray.serving.backups import BackupSchedule
 from cbir_ray.serving.remote import log
 from cbir_ray.serving.settings import Settings
 from cbir_ray.serving.shards.layout import Follower, Layout
@@ -25,6 +26,7 @@ _STEP_SECONDS = 0.2
 _NODES_SECONDS = 1
 _FOLLOW_SECONDS = 1
 _EXPIRY_SECONDS = 3600
+_BACKUP_SECONDS = 60
 
 
 class _Visit(NamedTuple):
@@ -52,10 +54,12 @@ class Supervisor:
         self._changed = asyncio.Event()
         self._file_server: Any = None
         self._tidied: int | None = None
+        self._backups = BackupSchedule(settings, self._catalog)
         self._loops = [
             asyncio.create_task(self._repeat(self._adjust, _STEP_SECONDS)),
             asyncio.create_task(self._repeat(self._count_nodes, _NODES_SECONDS)),
             asyncio.create_task(self._repeat(self._expire_sessions, _EXPIRY_SECONDS)),
+            asyncio.create_task(self._repeat(self._back_up, _BACKUP_SECONDS)),
         ]
 
     async def follow(self, follower: Follower, version: int | None, tally: Tally) -> Layout | None:
@@ -124,6 +128,9 @@ class Supervisor:
     async def _expire_sessions(self) -> None:
         """Old sessions hold uploaded images, which have to go even if no one uses the server."""
         await asyncio.to_thread(self._catalog.forget_idle_sessions)
+
+    async def _back_up(self) -> None:
+        await asyncio.to_thread(self._backups.back_up_if_due)
 
     async def _adjust(self) -> None:
         snapshot, version = await asyncio.to_thread(self._catalog.snapshot), self._version

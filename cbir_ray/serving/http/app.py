@@ -11,6 +11,7 @@ from starlette.responses import JSONResponse, Response
 
 from cbir_ray.backend import status
 from cbir_ray.backend.context import Backend
+from cbir_ray.backup.history import last_backups
 from cbir_ray.calls import ENDPOINTS
 from cbir_ray.catalog.tokens import list_tokens
 from cbir_ray.errors import CbirError
@@ -65,7 +66,8 @@ def create_app(
         return JSONResponse({"status": "ready"})
 
     def metrics(_: Request) -> Response:
-        figures = Metrics(status.show(backend, Nothing()), timings.tally() + others())
+        backups = last_backups(backend.archive.catalog).values()
+        figures = Metrics(status.show(backend, Nothing()), timings.tally() + others(), backups)
         return Response(generate_latest(figures), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     app.add_route("/healthz", alive)

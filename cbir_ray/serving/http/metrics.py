@@ -1,8 +1,9 @@
 """`/metrics`, in Prometheus's format."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import accumulate
 
 from prometheus_client.core import (
@@ -28,10 +29,17 @@ class Metrics:
 
     status: Status
     tally: Tally
+    backups: Iterable[datetime]
+    """The time of the last backup to each destination."""
 
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("cbir_slides", "Slides in the library.", self.status.slides)
         yield GaugeMetricFamily("cbir_open_jobs", "Jobs waiting or running.", self.status.open_jobs)
+        yield GaugeMetricFamily(
+            "cbir_last_backup_timestamp_seconds",
+            "When the last finished backup was taken, or 0.",
+            max(map(datetime.timestamp, self.backups), default=0),
+        )
         yield from map(self._histogram, _HISTOGRAMS)
         if self.status.cluster:
             yield from _cluster(self.status.cluster)
