@@ -1,10 +1,12 @@
 """Spreading work over the cores. Decoders, the network and the kernels all release the GIL."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from functools import cached_property
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,3 +32,38 @@ def in_order(function: Callable[[T], R], items: Iterable[T], threads: int) -> Ge
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+class _OneBlasThread:
+    """While any thread is inside this, matrix products and solvers use one thread each.
+
+    Our matrices are small. On a busy machine, the threads of BLAS spend far longer waiting for one
+    another than working, and their number changes the last bits of a result.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+        self._restore: Callable[[], object] = lambda: None
+
+    @cached_property
+    def _pools(self) -> Any:
+        """Finding the libraries takes milliseconds, so it is done once, when NumPy's is loaded."""
+        import numpy  # noqa: F401
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._restore = self._pools.limit(limits=1, user_api="blas").restore_original_limits
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._restore()
+
+
+one_blas_thread = _OneBlasThread()

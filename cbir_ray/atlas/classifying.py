@@ -31,7 +31,7 @@ MAX_POINTS = 10 * MAX_POINTS_PER_GRID
 def classify(backend: Backend, request: Classifying, atlas: str) -> Classification:
     """Sample slides on a grid, and give each point's type and each slide's type fractions."""
     archive = backend.archive
-    opened, snapshot = open_atlas(archive, atlas), archive.snapshot()
+    opened, snapshot = _usable(archive, atlas), archive.snapshot()
     slides = [snapshot.slide(name) for name in request.slides]
     samples, room = [], MAX_POINTS
     for slide in slides:
@@ -54,7 +54,7 @@ def classify(backend: Backend, request: Classifying, atlas: str) -> Classificati
 
 def place(backend: Backend, request: Placing, atlas: str) -> Placed:
     """Give the nearest type of some places, such as a search's hits, and put them on the map."""
-    opened, snapshot = open_atlas(backend.archive, atlas), backend.archive.snapshot()
+    opened, snapshot = _usable(backend.archive, atlas), backend.archive.snapshot()
     points = []
     for each in request.places:
         slide = snapshot.slide(each.slide)
@@ -126,3 +126,10 @@ def _summary(
         step=step,
         points=points,
     )
+
+
+def _usable(archive: Archive, name: str) -> Atlas:
+    atlas = open_atlas(archive, name)
+    if atlas.info.outdated:
+        raise InvalidError(f"The atlas {name!r} was built with an earlier encoder: build it again.")
+    return atlas

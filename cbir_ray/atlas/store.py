@@ -92,6 +92,15 @@ def remove(archive: Archive, name: str) -> None:
         _publish(archive, name, None)
 
 
+def mark_outdated(archive: Archive) -> None:
+    """Stop the use of the atlases whose signatures came from the library's encoder."""
+    with write_lock(archive):
+        for name, record in records(archive).items():
+            if record.info.signature == "dense":
+                info = record.info.model_copy(update={"outdated": True})
+                _publish(archive, name, record.model_copy(update={"info": info}))
+
+
 def forget_slide(archive: Archive, slide: SlideRecord) -> list[str]:
     """Take a slide's patches out of every atlas, and name the atlases that had some."""
     with write_lock(archive):

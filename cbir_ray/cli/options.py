@@ -42,7 +42,7 @@ EncoderOption = Annotated[
     str | None,
     typer.Option(
         metavar="NAME",
-        help="For a new library: colour-texture, a model's name or folder, or an ONNX file.",
+        help="A name, a model's folder or an ONNX file. A library with another changes over.",
     ),
 ]
 WithinOption = Annotated[

@@ -103,6 +103,13 @@ class EncoderSpec:
         """The recipe for a profile. The first serves any profile that has none of its own."""
         return next((each for each in self.recipes if each.profile == profile), self.recipes[0])
 
+    def describes_patches_like(self, other: "EncoderSpec") -> bool:
+        """Whether an atlas that was built with one of the two can be used with the other."""
+        return (self.weights or self.name, self.signature) == (
+            other.weights or other.name,
+            other.signature,
+        )
+
     @property
     def files(self) -> set[str]:
         return {network.file for network in self.networks}

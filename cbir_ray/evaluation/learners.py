@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.svm import SVC
 
 from cbir_ray.arrays import Bools, Doubles, Floats
-from cbir_ray.errors import InvalidError
-from cbir_ray.evaluation import curves, plots
+from cbir_ray.errors import InvalidError, UnavailableError
+from cbir_ray.evaluation import curves, plots, tiles
 from cbir_ray.evaluation.corpus import Corpus
 from cbir_ray.evaluation.judge import Judge
 from cbir_ray.evaluation.report import Section, Table
@@ -102,12 +102,21 @@ def pages(library: Library, corpus: Corpus) -> Section:
         )
         for name, start in starts.items()
     }
+    baseline = "ResNet-50 is the plain baseline: the mean of its third stage over each tile."
+    try:
+        from cbir_ray.evaluation.resnet import ResNet50
+
+        precisions["ResNet-50 tiles, RBF SVM"] = tiles.precisions(corpus, ResNet50(), _PAGE, 2)
+    except ImportError:
+        baseline = "With the `export` extra installed, ResNet-50 is scored too, as a baseline."
+    except UnavailableError as error:
+        baseline = f"ResNet-50 was left out. {error}"
     return Section(
         "Learning from labels",
         f"A simulated reviewer marks every hit on a page of {_PAGE} from the truth table, twice."
         " The figures are precision at 10, and a place that was already shown earns nothing"
         " again. The first three learners have the same features, first page and search for new"
-        " candidates. The others only rank their first search's hits again.",
+        f" candidates. The next three only rank their first search's hits again. {baseline}",
         [
             Table(
                 ("Method and learner", "First page", "After 20 labels", "After 40"),

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cbir_ray.catalog.catalog import Catalog
+from cbir_ray.catalog.changeover import waiting
 from cbir_ray.errors import UnavailableError
 from cbir_ray.index.files import IndexFiles
 
@@ -34,7 +35,8 @@ def writing(files: IndexFiles, catalog: Catalog) -> Iterator[None]:
                 pass
             else:
                 snapshot = catalog.snapshot()
-                used = {name for slide in snapshot.slides.values() for name in slide.index_files}
+                slides = [*snapshot.slides.values(), *(w.slide for w in waiting(catalog).values())]
+                used = {name for slide in slides for name in slide.index_files}
                 for kind in _SWEPT:
                     files.sweep(kind, used | (snapshot.spec.files if snapshot.spec else set()))
 

@@ -54,7 +54,7 @@ def code_slides(
                 damaged.append(slide.model_copy(update={"space": None}))
         space = new_name("spaces") if refit else old
         if refit and sound and space:
-            with files.writing(space) as file:
+            with files.writing(space) as file, threadpool_limits(1):
                 _fit(reader, recipe, sound).write(file)
         behind = [slide.model_copy(update={"space": space}) for slide in sound]
         # Slides that are being searched have to change space all at once. Others need not wait.

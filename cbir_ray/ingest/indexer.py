@@ -13,6 +13,7 @@ from cbir_ray.encoders.registry import BY_NAME
 from cbir_ray.encoders.spec import EncoderSpec
 from cbir_ray.errors import DamagedError, ForbiddenError
 from cbir_ray.index import locks
+from cbir_ray.ingest.changeover import change_over
 from cbir_ray.ingest.coding import code_slides
 from cbir_ray.ingest.library_encoder import check_same, settle_encoder
 from cbir_ray.ingest.outlines import Outlines
@@ -47,34 +48,43 @@ def index(
 
 
 def carry_out(archive: Archive, plan: Plan, wanted: str | None, progress: Progress) -> IndexReport:
-    done: list[SlideRecord] = []
-    failures = list(plan.failures)
     with locks.writing(archive.files, archive.catalog):
-        spec = settle_encoder(archive, wanted) if plan.orders or wanted else None
-        work = batches(plan.orders, spec) if spec else []
+        spec, new = settle_encoder(archive, wanted) if plan.orders or wanted else (None, None)
         _update(archive, plan)
-        coded = time.monotonic()
-        for encoded in archive.workers.encode(work, progress):
-            assert spec
-            blank = [s for s in encoded.slides if s.damaged_tiles and not s.windows]
-            done += _publish(archive, plan, [s for s in encoded.slides if s not in blank], spec)
-            failures += [*encoded.failures, *map(_undecodable, blank)]
-            if time.monotonic() - coded > _SECONDS_BETWEEN_CODING:
-                # Damaged maps may be among those still to be encoded. The last try will tell.
-                with suppress(DamagedError):
-                    _code(archive)
-                coded = time.monotonic()
+        done, failures = _encode(archive, plan, spec, progress) if spec else ([], [])
         _code(archive)
+        if new and not (refused := change_over(archive, new, progress)):
+            done = list(archive.catalog.snapshot().slides.values())
+        elif new:
+            failures += refused
     archive.catalog.forget_idle_sessions()
-    encoded_again = {order.id for order in plan.orders}
+    encoded_again = {order.id for order in plan.orders} | {slide.id for slide in done}
     unchanged = [slide for slide in plan.kept if slide.id not in encoded_again]
     return IndexReport(
         indexed=sorted(slide.id for slide in done),
         unchanged=sorted(slide.id for slide in unchanged),
         no_tissue=sorted(slide.id for slide in done if not slide.windows),
         damaged_tiles={s.id: s.damaged_tiles for s in (*done, *unchanged) if s.damaged_tiles},
-        failures=failures,
+        failures=[*plan.failures, *failures],
     )
+
+
+def _encode(
+    archive: Archive, plan: Plan, spec: EncoderSpec, progress: Progress
+) -> tuple[list[SlideRecord], list[Failure]]:
+    done: list[SlideRecord] = []
+    failures: list[Failure] = []
+    coded = time.monotonic()
+    for encoded in archive.workers.encode(batches(plan.orders, spec), progress):
+        blank = [s for s in encoded.slides if s.damaged_tiles and not s.windows]
+        done += _publish(archive, plan, [s for s in encoded.slides if s not in blank], spec)
+        failures += [*encoded.failures, *map(_undecodable, blank)]
+        if time.monotonic() - coded > _SECONDS_BETWEEN_CODING:
+            # Damaged maps may be among those still to be encoded. The last try will tell.
+            with suppress(DamagedError):
+                _code(archive)
+            coded = time.monotonic()
+    return done, failures
 
 
 def _undecodable(slide: SlideRecord) -> Failure:

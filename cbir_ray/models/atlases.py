@@ -100,6 +100,8 @@ class AtlasInfo(Model):
     """The area fractions on each slide that was labelled point by point."""
     report: AtlasReport | None
     why_no_report: str | None
+    outdated: bool = False
+    """Whether the library has changed its encoder since, so that it has to be built again."""
 
 
 class AtlasList(Model):

@@ -74,7 +74,8 @@ class Indexing(Model):
     """What to index in place of the tissue mask: one slide's GeoJSON or XML file, or a folder of
     files named after their slides. `none` restores the mask. A manifest's `outline` comes first."""
     encoder: Text | None = None
-    """Chosen once, when the library gets its first slide."""
+    """A library that has another encodes all its slides again with this one, and keeps its
+    labels."""
 
 
 class Failure(Model):

@@ -16,6 +16,7 @@ from cbir_ray.search.examples import checked, example_places
 from cbir_ray.search.rank import page
 from cbir_ray.sessions.dense import DenseSearch, check_examples
 from cbir_ray.sessions.verdicts import lost_labels, standing
+from cbir_ray.threads import one_blas_thread
 
 _RETRIES = 2
 """Indexing publishes twice in quick succession: the slides, and then their codes."""
@@ -64,7 +65,8 @@ def next_page(
         # A value that no slide here has may be a peer's, which is known only once they answer.
         if not _asks_peers(archive, session.query):
             missing += scope.unmatched.report()
-        ranking = search.rank(archive, snapshot, standing(labels, snapshot), scope, top)
+        with one_blas_thread:
+            ranking = search.rank(archive, snapshot, standing(labels, snapshot), scope, top)
         ranking = ranking._replace(missing=[*missing, *ranking.missing])
         return page(session.id, snapshot, ranking, scope, top)
 

@@ -107,7 +107,7 @@ class Scored:
         """Best first. Each further hit on one slide counts for less, so that a page has variety."""
         scores = self._scores[self._objects]
         repeats = earlier_in_group(self._slides[self._objects])
-        varied = np.minimum(scores, scores * (1 + repeats) ** -self._tuning.variety).round(4)
+        varied = np.minimum(scores, scores * (1.0 + repeats) ** -self._tuning.variety).round(4)
         for at in np.argsort(-varied, kind="stable").tolist():
             yield self._ranked(self._objects[at], varied[at])
 

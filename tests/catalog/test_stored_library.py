@@ -8,6 +8,8 @@ from cbir_ray.catalog import migration
 from cbir_ray.catalog.catalog import FORMAT
 from cbir_ray.catalog.records import Place
 from cbir_ray.catalog.tokens import digest, list_tokens
+from cbir_ray.encoders.families import MOBILENET
+from cbir_ray.encoders.registry import mobilenet_weights
 from tests.catalog.stored_library import FOLDER
 from tests.drawn import overlap
 from tests.ingest.archive import REGION, checked, found_on, index, write_images
@@ -86,3 +88,24 @@ def test_a_migration_that_is_cut_short_changes_nothing(tmp_path, monkeypatch):
     with Library(folder) as library:
         assert library.status().encoder == "colour-texture"
         assert found_on(library) == {"a", "b"}
+
+
+def test_the_folder_that_an_old_library_was_indexed_with_does_not_change_its_encoder(tmp_path):
+    shutil.copy(mobilenet_weights(), tmp_path)
+    with Library(unpacked("format1-default", tmp_path)) as library:
+        report = library.index(tmp_path / "slides", encoder=str(tmp_path))
+        assert (report.indexed, library.status().encoder) == ([], MOBILENET)
+        assert not checked(library).damaged
+
+
+def test_an_upgrade_shows_progress_and_resumes_after_a_kill(tmp_path):
+    def killed_at_the_second_slide(share, slide):
+        if slide == "kidney":
+            raise KeyboardInterrupt
+
+    folder, seen = unpacked("format1-default", tmp_path), []
+    with pytest.raises(KeyboardInterrupt):
+        Library(folder, upgrading=killed_at_the_second_slide)
+    with Library(folder, upgrading=lambda share, slide: seen.append(slide)) as library:
+        assert [slide.state for slide in library.slides()] == ["ready", "ready"]
+    assert seen == ["kidney"]

@@ -50,20 +50,13 @@ def test_a_cached_model_is_found_without_asking_the_hub(monkeypatch):
     assert mobilenet_weights() == cached
 
 
-def test_other_weights_get_another_name_and_leave_a_library_alone(kidneys, drawn_slides, tmp_path):
+def test_other_weights_get_another_name_and_other_files(tmp_path):
     weights, _ = read_weights(mobilenet_weights())
     weights["conv_stem.weight"] = weights["conv_stem.weight"] * 2
     save_file(weights, tmp_path / "model.safetensors")
-    assert choose(str(tmp_path)).spec.name.startswith("mobilenet:")
-    before = {path: path.read_bytes() for path in kidneys.path.glob("index/graphs/*")}
-    with pytest.raises(InvalidError, match="cannot also hold mobilenet:"):
-        kidneys.index(drawn_slides[0], encoder=str(tmp_path))
-    assert {path: path.read_bytes() for path in kidneys.path.glob("index/graphs/*")} == before
-
-
-def test_a_library_keeps_to_one_encoder(kidneys, drawn_slides):
-    with pytest.raises(InvalidError, match="indexed with mobilenet-histology"):
-        kidneys.index(drawn_slides[0], encoder="colour-texture")
+    other = choose(str(tmp_path)).spec
+    assert other.name.startswith("mobilenet:")
+    assert not other.files & choose(DEFAULT).spec.files
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,18 @@
 import re
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from cbir_ray import Library
 from cbir_ray.cli import app
 from cbir_ray.errors import CbirError
+from cbir_ray.evaluation import tiles
+from cbir_ray.evaluation.corpus import Corpus
 from cbir_ray.evaluation.suite import Suite
+from cbir_ray.slides import open_slide
 
 HEADER = "slide,x,y,width,height,label"
 CLASSES = {"<b>dark</b> $x^$": (120, 40, 90), "pale": (200, 130, 120)}
@@ -59,3 +64,23 @@ def test_a_faulty_suite_is_refused_with_the_cause(suite, name, text, cause):
     (suite / name).write_text(text)
     with pytest.raises(CbirError, match=cause):
         Suite.read(suite).sample(1)
+
+
+def test_the_tile_baseline_scores_any_embedding(suite):
+    read = Suite.read(suite)
+    with Library(suite / "library") as library:
+        library.index(suite / "slides.csv", encoder="colour-texture")
+        records = library.backend.archive.snapshot().slides
+    corpus = Corpus(read, read.sample(1), records, lambda slide: open_slide(Path(slide.path)), None)
+
+    def colours(pictures):
+        return np.array(pictures, np.float32)[:, 84:140, 84:140].mean(axis=(1, 2))
+
+    def noise(pictures):
+        return np.random.default_rng(int(np.sum(pictures))).random((len(pictures), 8), np.float32)
+
+    assert (
+        tiles.precisions(corpus, colours, 20, 1)[0]
+        > 0.5
+        > tiles.precisions(corpus, noise, 20, 1)[0]
+    )

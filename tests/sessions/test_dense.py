@@ -10,6 +10,7 @@ from cbir_ray.backend.scope import Scope
 from cbir_ray.demo.drawings import blood, kidney
 from cbir_ray.errors import InvalidError, NotFoundError, TooLargeError
 from cbir_ray.models.search import Query
+from cbir_ray.search import stages
 from cbir_ray.sessions.dense import DenseSearch
 from cbir_ray.sessions.start import new_session
 from cbir_ray.slides import encode_image
@@ -284,3 +285,20 @@ def test_a_damaged_index_file_is_named_and_the_rest_searched(kidneys, glomerulus
     answer = kidneys.query(*glomerulus)
     assert len(answer.hits) == 20
     assert (answer.complete, answer.missing[0].slides) == (False, ["k2"])
+
+
+def test_a_query_during_a_refit_gets_a_whole_answer(kidneys, glomerulus, tmp_path, monkeypatch):
+    (tmp_path / "large.png").write_bytes(png(kidney(2304, 2048, 9).pixels))
+    archive, search = kidneys.backend.archive, stages.search
+    before = archive.snapshot().spaces
+
+    def refit_first(*arguments):
+        monkeypatch.setattr(stages, "search", search)
+        kidneys.index(tmp_path / "large.png", mpp=1)
+        return search(*arguments)
+
+    monkeypatch.setattr(stages, "search", refit_first)
+    answer = kidneys.query(*glomerulus)
+    assert archive.snapshot().spaces != before
+    assert answer.complete
+    assert "large" in {hit.slide for hit in answer.hits}
