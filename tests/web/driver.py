@@ -29,6 +29,21 @@ def cards(page):
     return page.locator("#gallery .card")
 
 
+def unsure(page):
+    return page.locator("#gallery .group:has-text('Unsure') ~ .card")
+
+
+def answer_with(page, change):
+    """Have `change` alter the server's answer to each new query."""
+    page.route("**/v1/query", lambda route: route.fulfill(json=change(route.fetch().json())))
+
+
+def choose_file(page, name, path):
+    with page.expect_file_chooser() as chooser:
+        button(page, name).click()
+    chooser.value.set_files(path)
+
+
 def settle(page, layers=0):
     """Wait until no search is under way and the stage has its tiles."""
     expect(page.locator("#progress")).to_be_hidden()

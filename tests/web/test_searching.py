@@ -11,7 +11,19 @@ from playwright.sync_api import expect
 
 from cbir_ray.slides import decode_image
 from tests.web.archive import BROWN, MARKUP, PURPLE, SLIDES, box_round, smear
-from tests.web.driver import button, cards, drag, draw, saved, search, session_id, settle
+from tests.web.driver import (
+    answer_with,
+    button,
+    cards,
+    choose_file,
+    drag,
+    draw,
+    saved,
+    search,
+    session_id,
+    settle,
+    unsure,
+)
 
 pytestmark = pytest.mark.browser
 
@@ -56,6 +68,14 @@ def test_open_draw_search_mark_refine_reload_and_export(page, serve, library):
     expect(page.locator("#notes")).to_contain_text("Right on the last page: 2 of 3")
     expect(page.locator(".card[data-verdict=right]")).to_have_count(0)
     assert page.locator(".card .move", has_text="New").count() >= 3
+
+    doubted = library.feedback(session_id(page)).uncertain
+    assert doubted
+    expect(unsure(page)).to_have_count(len(doubted))
+    unsure(page).first.get_by_label("Wrong").click()
+    saved(page)
+    assert doubted[0].id in {label.hit for label in library.session(session_id(page)).labels}
+    page.keyboard.press("u")
 
     page.get_by_label("Session name").fill("purple cells")
     page.keyboard.press("Enter")
@@ -187,6 +207,38 @@ def test_an_image_can_be_dropped_or_pasted(page, serve, library, event):
     page.get_by_role("dialog").get_by_role("button", name="Search").click()
     expect(cards(page)).to_have_count(20)
     assert library.session(session_id(page)).query.image == image
+
+
+def test_an_images_source_is_marked_and_any_other_scale_is_called_a_guess(
+    page, serve, library, tmp_path
+):
+    def told(source, scale):
+        def change(answer):
+            hits = [{**hit, "source": source and not n} for n, hit in enumerate(answer["hits"])]
+            return {**answer, "hits": hits, "scale": scale}
+
+        answer_with(page, change)
+        choose_file(page, "Image", tmp_path / "cell.png")
+        page.get_by_role("dialog").get_by_role("button", name="Search").click()
+        return expect(page.locator("#notes"))
+
+    (tmp_path / "cell.png").write_bytes(library.crop("first", box_round(PURPLE[0])).data)
+    page.goto(serve(library))
+    told(True, 1.5).to_have_text(re.compile(r"was cut from hit 1, in .+, at 0\.75 µm per pixel"))
+    expect(cards(page).first).to_contain_text("Source")
+    told(False, 4).to_contain_text("guessed to be 2 µm per pixel, to the nearest factor of two")
+    expect(page.locator(".card .origin")).to_have_count(0)
+    told(False, None).to_contain_text("scale could not be told")
+
+
+def test_the_box_can_be_called_an_object_or_a_kind_of_tissue(page, serve, library):
+    search(page, serve(library))
+    for choice, kind in (("A kind of tissue", "texture"), ("Object or tissue", None)):
+        page.get_by_label("What the box holds").select_option(choice)
+        settle(page)
+        assert library.session(session_id(page)).query.kind == kind
+    page.go_back()
+    expect(page.get_by_label("What the box holds")).to_have_value("texture")
 
 
 def test_qupath_classes_become_a_query_and_labels(page, serve, library, tmp_path):

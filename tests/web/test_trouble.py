@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from cbir_ray.catalog.tokens import add_token
 from tests.web.archive import PURPLE, box_round
-from tests.web.driver import button, cards, draw, saved, search, session_id, settle
+from tests.web.driver import answer_with, button, cards, draw, saved, search, session_id, settle
 
 pytestmark = pytest.mark.browser
 
@@ -17,13 +17,6 @@ def forgive(console_errors, cause):
     assert console_errors
     assert all(cause in error for error in console_errors), console_errors
     console_errors.clear()
-
-
-def answer_with(page, change):
-    def altered(route):
-        route.fulfill(json=change(route.fetch().json()))
-
-    page.route("**/v1/query", altered)
 
 
 def test_a_link_opens_after_signing_in(page, serve, library, console_errors):
@@ -77,12 +70,6 @@ def test_an_incomplete_answer_names_what_is_missing(page, serve, library):
     expect(page.locator("#notes")).to_contain_text(
         "This answer is incomplete.Not searched: second. Its shard did not answer."
     )
-
-
-def test_a_page_of_ordinary_hits_says_that_nothing_is_alike(page, serve, library):
-    answer_with(page, lambda a: {**a, "hits": [{**hit, "surprise": 1.0} for hit in a["hits"]]})
-    search(page, serve(library))
-    expect(page.locator("#notes")).to_contain_text("nothing here looks like this")
 
 
 def test_a_mark_that_was_not_saved_is_taken_back(page, serve, library, console_errors):

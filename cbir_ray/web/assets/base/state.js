@@ -10,7 +10,7 @@ export const state = {
   showTissue: false,
   showHeat: true,
   /** The settings of the next search: see search/scope.js. */
-  scope: { where: "library", tag: "", method: "dense" },
+  scope: { where: "library", tag: "", kind: "", method: "dense" },
   session: null,
   /** The session's labels, by `placeKey`. */
   labels: new Map(),

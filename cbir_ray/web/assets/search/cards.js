@@ -3,11 +3,25 @@
 import { placeKey } from "../base/places.js";
 import { state } from "../base/state.js";
 
-export function cards() {
-  if (state.tab === "labels") return [...state.labels.values()];
-  if (state.tab === "hits") return state.page?.hits ?? [];
-  return state.counts?.slides.find(({ slide }) => slide === state.slide)?.matches ?? [];
+const UNSURE = "The search is least sure of these places, so marking them teaches it most.";
+
+/** Give each place the `rank` that its card and its box on the slide show. */
+const ranked = (places, prefix = "") =>
+  places.map((place, index) => ({ ...place, rank: `${prefix}${index + 1}` }));
+
+/** The gallery's groups in their order, as `{title, about, cards}`. */
+export function groups() {
+  const { tab, labels, page, counts } = state;
+  if (tab === "labels") return [{ cards: ranked([...labels.values()]) }];
+  if (tab === "counts") {
+    const open = counts?.slides.find(({ slide }) => slide === state.slide);
+    return [{ cards: ranked(open?.matches ?? []) }];
+  }
+  const unsure = { title: "Unsure", about: UNSURE, cards: ranked(page?.uncertain ?? [], "?") };
+  return [{ cards: ranked(page?.hits ?? []) }, unsure].filter(({ cards }) => cards.length);
 }
+
+export const cards = () => groups().flatMap((group) => group.cards);
 
 export const selectedCard = () => cards().find((card) => placeKey(card) === state.selected);
 

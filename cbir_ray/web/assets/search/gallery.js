@@ -9,12 +9,12 @@ import { state, update, watch } from "../base/state.js";
 import { thumbnail } from "../base/thumbnails.js";
 import { hitBadges } from "../base/views.js";
 import { showPlace } from "../stage/stage.js";
-import { cards, selectedCard, verdictOf } from "./cards.js";
+import { groups, selectedCard, verdictOf } from "./cards.js";
 import { mark, undo } from "./labels.js";
-import { likeness } from "./likeness.js";
 
 const FOLLOW_AFTER_MS = 200;
 const MOST_CARDS = 1000;
+const SOURCE = "The very place that the query was cut from";
 const gallery = byId("gallery");
 let elements = new Map();
 let following = null;
@@ -34,9 +34,8 @@ function move(hit) {
 function footnote(card) {
   if (card.lost) return h("small.lost", {}, "Slide gone");
   if (card.overruled) return h("small.lost", {}, "Overruled");
-  const grade = likeness(card);
-  if (!grade) return card.author && h("small", {}, `by ${card.author}`);
-  return h("small.likeness", { title: grade.title, "data-bars": grade.bars }, grade.text);
+  if (card.source) return h("small.origin", { title: SOURCE }, "Source");
+  return card.author && h("small", {}, `by ${card.author}`);
 }
 
 /** A hit's case and tags, as lines of text. */
@@ -45,7 +44,7 @@ function facts(card) {
   return given.map(([name, value]) => `${name}: ${value}`);
 }
 
-function build(card, index) {
+function build(card) {
   const key = placeKey(card);
   const verdict = (name, relevant, shortcut) => {
     const toggle = () => mark([card], verdictOf(card) === name ? null : relevant);
@@ -64,9 +63,9 @@ function build(card, index) {
     {},
     h(
       "button.bare",
-      { "aria-label": `Show ${index + 1} in ${source}`, title, onclick },
+      { "aria-label": `Show ${card.rank} in ${source}`, title, onclick },
       thumbnail(card),
-      h("span.rank", {}, index + 1),
+      h("span.rank", {}, card.rank),
       move(card),
     ),
     h("span.source", { title: [source, ...facts(card)].join("\n") }, clipped(source)),
@@ -95,17 +94,21 @@ async function addBadges(listed, describe) {
 
 let shown = null;
 
+const heading = ({ title, about }) =>
+  title && h("li.group", {}, h("strong", {}, title), h("small", {}, about));
+
 function redraw() {
-  const listed = cards().slice(0, MOST_CARDS);
-  const source = state.tab === "labels" ? listed.map(placeKey).join() : cards();
-  if (source !== shown) {
-    shown = source;
-    elements = new Map(
-      listed.map((card, i) => [placeKey(card), { card, element: build(card, i) }]),
-    );
+  const parts = groups().map((group) => ({ ...group, cards: group.cards.slice(0, MOST_CARDS) }));
+  const listed = parts.flatMap((group) => group.cards);
+  const page = state.tab === "hits" && state.page;
+  const keys = listed.map(placeKey).join();
+  if (keys !== shown?.keys || page !== shown.page) {
+    shown = { keys, page };
+    elements = new Map(listed.map((card) => [placeKey(card), { card, element: build(card) }]));
+    const elementOf = (card) => elements.get(placeKey(card)).element;
     show(
       gallery,
-      Array.from(elements.values(), ({ element }) => element),
+      parts.map((group) => [heading(group), group.cards.map(elementOf)]),
     );
     if (listed.length) for (const describe of hitBadges) addBadges(listed, describe);
   }
@@ -115,41 +118,56 @@ function redraw() {
 watch(["page", "labels", "counts", "tab", "slide", "selected"], redraw);
 watch(["selected", "page"], () => {
   const { element } = elements.get(state.selected) ?? {};
-  if (element === gallery.firstChild) byId("results").scrollTo(0, 0);
+  if (element === gallery.querySelector(".card")) byId("results").scrollTo(0, 0);
   else element?.scrollIntoView({ block: "nearest" });
 });
 
-function step(by) {
-  const listed = cards().slice(0, MOST_CARDS);
+/** Select the card that `choose(cards, index)` picks, given the index of the selected one. */
+function step(choose) {
+  const listed = [...elements.values()];
   if (!listed.length) return false;
-  const from = listed.indexOf(selectedCard());
-  const card = listed[from < 0 ? 0 : Math.min(Math.max(from + by, 0), listed.length - 1)];
+  const from = listed.indexOf(elements.get(state.selected));
+  const { card } = from < 0 ? listed[0] : (choose(listed, from) ?? listed[from]);
   update({ selected: placeKey(card) });
   // The stage follows once the keys rest, so that running through a page loads no tiles.
   clearTimeout(following);
   following = setTimeout(() => {
-    if (card === selectedCard() && !card.peer && !card.lost) showPlace(card);
+    if (placeKey(card) === state.selected && !card.peer && !card.lost) showPlace(card);
   }, FOLLOW_AFTER_MS);
 }
 
 addEventListener("pointerdown", () => clearTimeout(following), { capture: true });
 
+const next = (listed, from) => listed[from + 1];
+
+/** The nearest card in the first row of `others` that is not this card's own row. */
+function inNextRow({ element }, others) {
+  const top = others.find((other) => other.element.offsetTop !== element.offsetTop)?.element
+    .offsetTop;
+  const away = (other) => Math.abs(other.element.offsetLeft - element.offsetLeft);
+  const row = others.filter((other) => other.element.offsetTop === top);
+  return row.sort((a, b) => away(a) - away(b))[0];
+}
+
+const ARROWS = {
+  ArrowLeft: (listed, from) => listed[from - 1],
+  ArrowRight: next,
+  ArrowUp: (listed, from) => inNextRow(listed[from], listed.slice(0, from).reverse()),
+  ArrowDown: (listed, from) => inNextRow(listed[from], listed.slice(from)),
+};
+
 function judge(relevant) {
   const card = selectedCard();
   if (!card) return false;
-  step(1);
+  step(next);
   mark([card], relevant);
 }
-
-const columns = () => getComputedStyle(gallery).gridTemplateColumns.split(" ").length;
 
 bind(["R"], "Mark right, and move on", () => judge(true));
 bind(["W"], "Mark wrong, and move on", () => judge(false));
 bind(["X"], "Take a mark back", () => judge(null));
 bind(["U", "Ctrl+Z"], "Undo", undo);
-bind(["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"], "Go through the hits", (key) =>
-  step({ ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns(), ArrowDown: columns() }[key]),
-);
+bind(Object.keys(ARROWS), "Go through the hits", (key) => step(ARROWS[key]));
 bind(["Q"], "Go back to the query", () => {
   clearTimeout(following);
   return state.session?.query.slide && visit(state.session.query);

@@ -7,7 +7,6 @@ import { state, update, watch } from "../base/state.js";
 import { count, number, some } from "../base/words.js";
 import { countsTable } from "./counts.js";
 import { undo } from "./labels.js";
-import { allOrdinary } from "./likeness.js";
 import { findAll, moreHits, refine } from "./session.js";
 
 function tally() {
@@ -27,13 +26,15 @@ function incomplete({ complete, missing }) {
   );
 }
 
-function learned({ added, dropped, rounds }) {
+function learned({ added, dropped, rounds }, unsure) {
   const history = rounds.map(({ right, judged }) => `${right} of ${judged}`).join(" → ");
   return h(
     "div.note.learned",
     {},
     h("strong", {}, "Refined. "),
     `${count(added, "hit is", "hits are")} new, and ${number(dropped)} unmarked dropped out.`,
+    unsure > 0 &&
+      ` Below them ${unsure > 1 ? "are" : "is"} ${number(unsure)} that it is unsure of.`,
     history &&
       h(
         "small",
@@ -43,20 +44,32 @@ function learned({ added, dropped, rounds }) {
   );
 }
 
+/** What is known of an uploaded image: where it was cut from, and its scale. */
+function aboutImage({ hits, scale }) {
+  const { image, mpp, method } = state.session.query;
+  if (!image || !hits.length || method !== "dense") return null;
+  const slideMpp = !hits[0].peer && state.slides.get(hits[0].slide)?.mpp;
+  const scaleTo = (digits) =>
+    `${Number((scale * (slideMpp || 1)).toPrecision(digits))} ${slideMpp ? "µm" : "slide pixels"} per pixel`;
+  const source = hits.find((hit) => hit.source);
+  if (source) {
+    const where = `hit ${hits.indexOf(source) + 1}, in ${source.slide}`;
+    return `Your image was cut from ${where}${scale ? `, at ${scaleTo(3)}` : ""}.`;
+  }
+  if (mpp) return null;
+  const known = scale
+    ? `is guessed to be ${scaleTo(1)}, to the nearest factor of two`
+    : "could not be told";
+  return `Your image’s scale ${known}. If you know it, give it with the image.`;
+}
+
 function hitNotes(page) {
-  const unlike =
-    "No hit stands out. Either nothing here looks like this, or much of the library does.";
   const none = "No hits. Try a wider scope, or a box with more tissue in it.";
+  const image = aboutImage(page);
   return [
     incomplete(page),
-    page.changes && learned(page.changes),
-    !state.labels.size && allOrdinary(page.hits) && h("div.note.warn", {}, unlike),
-    page.scale &&
-      h(
-        "div.note",
-        {},
-        `The image fitted best at ${page.scale.toFixed(2)} slide pixels per pixel.`,
-      ),
+    page.changes && learned(page.changes, page.uncertain.length),
+    image && h("div.note", {}, image),
     !page.hits.length && h("p.hint", {}, none),
   ];
 }

@@ -1,4 +1,4 @@
-// Where and how to search: three menus, and the query fields that they stand for.
+// Where and how to search: the menus, and the query fields that they stand for.
 
 import { menu } from "../base/dom.js";
 import { state, update } from "../base/state.js";
@@ -6,6 +6,11 @@ import { some } from "../base/words.js";
 
 const MOST_VALUES = 200;
 const EXCLUDE = { library: "region", "other slides": "slide", "other cases": "case" };
+const KINDS = [
+  ["", "Object or tissue"],
+  ["object", "One object"],
+  ["texture", "A kind of tissue"],
+];
 const METHODS = [
   ["dense", "Fast search"],
   ["hah", "Ring histograms (slow)"],
@@ -14,13 +19,13 @@ const METHODS = [
 ];
 
 export function queryOptions() {
-  const { where, tag, method, slide = state.slide, others } = state.scope;
+  const { where, tag, kind, method, slide = state.slide, others } = state.scope;
   const within = { ...(tag && JSON.parse(tag)), ...(where === "slide" && { slide: [slide] }) };
-  return { exclude: EXCLUDE[where] ?? "region", within, method, ...others };
+  return { exclude: EXCLUDE[where] ?? "region", within, kind: kind || null, method, ...others };
 }
 
 /** The menus' settings for a stored query. What they cannot show is carried in `others`. */
-export function scopeOf({ exclude, within, method, per_slide, per_case, feedback, peers }) {
+export function scopeOf({ exclude, within, kind, method, per_slide, per_case, feedback, peers }) {
   const { slide, ...tags } = within;
   const one = slide?.length === 1 && exclude === "region";
   const filter = one ? tags : within;
@@ -30,6 +35,7 @@ export function scopeOf({ exclude, within, method, per_slide, per_case, feedback
       : (Object.keys(EXCLUDE).find((key) => EXCLUDE[key] === exclude) ?? "library"),
     slide: one ? slide[0] : undefined,
     tag: Object.keys(filter).length ? JSON.stringify(filter) : "",
+    kind: kind ?? "",
     method,
     others: { per_slide, per_case, feedback, peers },
   };
@@ -60,7 +66,7 @@ function tagRows(slides) {
 
 export function scopeMenus(changed) {
   const slides = [...(state.slides?.values() ?? [])];
-  const { where, tag, method, slide = state.slide } = state.scope;
+  const { where, tag, kind, method, slide = state.slide } = state.scope;
   const set = (changes) => {
     update({ scope: { ...state.scope, ...changes } });
     changed();
@@ -79,6 +85,7 @@ export function scopeMenus(changed) {
       set({ where: value, slide: undefined }),
     ),
     tags.length > 0 && menu("Tag", [["", "Any tag"], ...tags], tag, (value) => set({ tag: value })),
+    method === "dense" && menu("What the box holds", KINDS, kind, (value) => set({ kind: value })),
     menu("Method", METHODS, method, (value) => set({ method: value })),
   ];
 }

@@ -95,12 +95,14 @@ export async function refine() {
 export async function moreHits() {
   await work("Fetching more hits…", async (ask) => {
     await saved();
-    const { hits, changes } = state.page;
+    const { hits, uncertain, changes } = state.page;
     const open = hits.filter((hit) => !state.labels.has(placeKey(hit)));
     const top = Math.min(open.length + PAGE, MOST_HITS);
     const answer = await nextPage(ask, top);
     const added = answer.hits.filter((hit) => !hits.some((shown) => sameObject(hit, shown)));
-    const page = { ...pageOf(answer, top), hits: [...hits, ...added], changes };
+    const all = [...hits, ...added];
+    const unsure = uncertain.filter((place) => !all.some((hit) => sameObject(hit, place)));
+    const page = { ...pageOf(answer, top), hits: all, uncertain: unsure, changes };
     update({ page, selected: added.length ? placeKey(added[0]) : state.selected });
   });
 }

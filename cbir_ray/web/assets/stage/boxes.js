@@ -40,7 +40,7 @@ function redraw() {
   const drawn = new Set(listed.map(placeKey));
   const labels = [...state.labels].filter(([key, label]) => here(label) && !drawn.has(key));
   const numbered = listed.map((card, index) => {
-    const text = index < MOST_NUMBERED && String(index + 1);
+    const text = index < MOST_NUMBERED && card.rank;
     return here(card) && box(card, verdictOf(card) ?? "hit", text);
   });
   show(
