@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import PurePath, PureWindowsPath
 
 from cbir_ray.annotations import imagescope, ndpa, qupath, spreadsheet
-from cbir_ray.annotations.parsing import Format, parse, unpack
+from cbir_ray.annotations.parsing import Format, parse, unpack_all
 from cbir_ray.annotations.shapes import Annotation
 from cbir_ray.catalog.records import SlideRecord
 from cbir_ray.errors import InvalidError, NotFoundError
@@ -31,9 +31,25 @@ def read_annotations(
     """Read a file into shapes that each name a slide of `slides`, in its level-0 pixels.
 
     The slide is the one in a table's row, else `slide`, else the one that the file is named after,
-    else the one that the file was written for, else `otherwise`.
+    else the one that the file was written for, else `otherwise`. Each of several files in a
+    zip has to say its own slide.
     """
-    name, data = unpack(PureWindowsPath(name).name, data)
+    name = PureWindowsPath(name).name
+    files = unpack_all(name, data)
+    if len(files) == 1:
+        return _read_file(*files[0], slides, slide, otherwise)
+    if slide:
+        raise InvalidError(f"{name} holds {len(files)} files, so it cannot be given one slide.")
+    return [shape for file in files for shape in _read_file(*file, slides, None, None)]
+
+
+def _read_file(
+    name: str,
+    data: bytes,
+    slides: Mapping[str, SlideRecord],
+    slide: str | None,
+    otherwise: str | None,
+) -> list[Annotation]:
     kind, shapes = parse(name, data)
     chosen = slide or _named_after(name, slides)
     is_mixed = len({shape.slide for shape in shapes} - {None}) > 1

@@ -48,9 +48,10 @@ def test_a_compressed_file_is_read_and_finds_its_slide(slides, name, data):
         ("k7.geojson.gz", gzip.compress(POINT)[:-12], DamagedError),
         ("k7.geojson.gz", gzip.compress(POINT + b" " * 2000), TooLargeError),
         ("k7.zip", zipped("k7.geojson")[:40], DamagedError),
-        ("k7.zip", zipped("k7.geojson", "007.geojson"), InvalidError),
+        ("k7.zip", zipped(), InvalidError),
+        ("k7.zip", zipped(*(f"k7.{n}.geojson" for n in range(100))), TooLargeError),
     ],
-    ids=["cut gzip", "too large unpacked", "cut zip", "two files"],
+    ids=["cut gzip", "too large unpacked", "cut zip", "no files", "too large together"],
 )
 def test_a_bad_compressed_file_is_refused(slides, monkeypatch, name, data, error):
     monkeypatch.setattr(limits, "MAX_TABLE_BYTES", 1000)
@@ -124,3 +125,12 @@ def test_ndpa_is_never_placed_by_guessing(slides, tmp_path):
     with pytest.raises(InvalidError, match="'k7' cannot be read") as caught:
         read_annotations("k7.ndpa", NDPA, with_file(slides, tmp_path / "Smith.ndpi"))
     assert "Smith" not in str(caught.value)
+
+
+def test_each_file_in_a_zip_goes_to_the_slide_that_it_names(slides):
+    data = zipped("k7.geojson", "007.geojson")
+    assert [shape.slide for shape in read_annotations("hits.zip", data, slides)] == ["k7", "007"]
+    with pytest.raises(InvalidError, match="cannot be given one slide"):
+        read_annotations("hits.zip", data, slides, "k7")
+    with pytest.raises(InvalidError, match="does not say which slide"):
+        read_annotations("hits.zip", zipped("k7.geojson", "other.geojson"), slides, None, "k7")
