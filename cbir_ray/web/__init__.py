@@ -41,8 +41,8 @@ def add_viewer(app: FastAPI) -> None:
 
 
 def is_public(path: str) -> bool:
-    """Whether a path is one of the static files, which the sign-in itself needs."""
-    return path in _PAGES or path.startswith("/assets/")
+    """Whether a path is needed before signing in. These are the same for every library."""
+    return path in (*_PAGES, "/openapi.json") or path.startswith("/assets/")
 
 
 def _page(name: str) -> Callable[[Request], Response]:

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.web.archive import CELL, PURPLE
+from tests.web.archive import CELL, PURPLE, box_round
 
 _ON_SCREEN = """([x, y]) => {
     const point = new DOMPoint(x, y).matrixTransform(
@@ -36,6 +36,32 @@ def unsure(page):
 def answer_with(page, change):
     """Have `change` alter the server's answer to each new query."""
     page.route("**/v1/query", lambda route: route.fulfill(json=change(route.fetch().json())))
+
+
+def forgive(console_errors, *causes):
+    """Chromium itself logs each call that fails."""
+    assert console_errors
+    assert all(any(cause in error for cause in causes) for error in console_errors), console_errors
+    console_errors.clear()
+
+
+def export(page, *choices):
+    button(page, "Export").click()
+    for choice in choices:
+        page.get_by_role("radio", name=choice).check()
+    with page.expect_download() as download:
+        button(page, "Download").click()
+    return download.value
+
+
+def verdicts(page, library):
+    saved(page)
+    return [label.relevant for label in library.session(session_id(page)).labels]
+
+
+def come_back(page):
+    """Return to the window from another one."""
+    page.evaluate("dispatchEvent(new Event('focus'))")
 
 
 def choose_file(page, name, path):
@@ -76,9 +102,19 @@ def search(page, url):
     expect(cards(page)).to_have_count(20)
 
 
+def open_session(page, url, library, marks=()):
+    """Open a search for the first purple cell, with `(centre, relevant)` marks on its slide."""
+    session = library.query("first", box_round(PURPLE[0])).session
+    labels = [{"slide": "first", "region": box_round(at), "relevant": is_} for at, is_ in marks]
+    library.label(session, labels)
+    page.goto(f"{url}#session={session}")
+    expect(cards(page).first).to_be_visible()
+    return session
+
+
 def session_id(page):
     return page.evaluate("new URLSearchParams(location.hash.slice(1)).get('session')")
 
 
 def saved(page):
-    page.evaluate("import('./assets/search/labels.js').then(labels => labels.saved())")
+    page.evaluate("import('./assets/base/saving.js').then(saving => saving.saved())")

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.web.archive import BROWN, CELL, MARKUP, PURPLE
-from tests.web.driver import button, cards, search
+from tests.web.driver import button
 
 pytestmark = pytest.mark.browser
 
@@ -44,9 +44,17 @@ def test_a_grid_is_labelled_by_keys_and_becomes_an_atlas(page, serve, library, m
     assert download.value.suggested_filename == "first.geojson"
 
     button(page, "Build…").click()
-    button(page, "Build").click()
+    page.get_by_label("Hold out", exact=True).select_option("Slides")
+    with page.expect_request(lambda call: call.method == "POST" and "atlases" in call.url) as built:
+        button(page, "Build").click()
+    assert built.value.post_data_json["hold_out"] == "slide"
     expect(page.locator(".map circle")).to_have_count(3)
     assert library.atlas().patch == 48
+    expect(page.locator(".atlas-page .warn")).to_have_count(0)
+    library.label_grid(grid.id, {3: ODD})
+    page.reload()
+    page.get_by_role("button", name="Accuracy").click()
+    expect(page.locator(".atlas-page .warn")).to_contain_text("The labels on first are no longer")
 
 
 def test_the_map_shows_patches_and_leads_to_their_slide(page, serve, library):
@@ -71,9 +79,6 @@ def test_the_map_shows_patches_and_leads_to_their_slide(page, serve, library):
     (slide,) = library.classify("first")
     expect(page.locator(".verdict strong")).to_have_text(slide.label)
     expect(page.locator(".map .placed")).to_have_count(len(slide.points))
-
-
-def test_hits_show_their_nearest_type(page, serve, library):
-    build(library)
-    search(page, serve(library))
-    expect(cards(page).first).to_contain_text("purple")
+    page.route("**/classify", lambda _: None)
+    page.get_by_label("Compare a slide").select_option("second")
+    expect(page.locator(".map .placed, .verdict")).to_have_count(0)

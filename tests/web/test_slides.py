@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from cbir_ray import Library
 from cbir_ray.slides import decode_image, encode_image
 from tests.web.archive import BROWN, MARKUP, MPP, PURPLE
-from tests.web.driver import button, on_screen, settle
+from tests.web.driver import button, on_screen, search, settle
 
 pytestmark = pytest.mark.browser
 
@@ -75,3 +75,12 @@ def test_indexing_shows_its_progress(page, serve, library):
     page.route("**/v1/jobs", lambda route: route.fulfill(json={"jobs": [job]}))
     page.goto(serve(library))
     expect(page.locator("#indexing")).to_have_text("Indexing new25%, about 9 s left")
+
+
+def test_a_tablet_has_room_for_the_slide_and_every_button(page, serve, library):
+    page.set_viewport_size({"width": 768, "height": 1024})
+    search(page, serve(library))
+    for name in ("Refine Enter", "Export", "Sessions", "Draw box"):
+        expect(button(page, name)).to_be_in_viewport(ratio=1)
+    name = page.locator("#slide-list .wrapped").first
+    assert name.evaluate("n => n.scrollHeight <= n.clientHeight && n.scrollWidth <= n.clientWidth")

@@ -7,16 +7,19 @@ from playwright.sync_api import expect
 
 from cbir_ray.catalog.tokens import add_token
 from tests.web.archive import PURPLE, box_round
-from tests.web.driver import answer_with, button, cards, draw, saved, search, session_id, settle
+from tests.web.driver import (
+    answer_with,
+    button,
+    cards,
+    choose_file,
+    draw,
+    forgive,
+    saved,
+    search,
+    settle,
+)
 
 pytestmark = pytest.mark.browser
-
-
-def forgive(console_errors, cause):
-    """Chromium itself logs each call that fails."""
-    assert console_errors
-    assert all(cause in error for error in console_errors), console_errors
-    console_errors.clear()
 
 
 def test_a_link_opens_after_signing_in(page, serve, library, console_errors):
@@ -64,22 +67,12 @@ def test_a_long_scan_shows_its_progress_and_can_be_cancelled(page, serve, librar
 
 
 def test_an_incomplete_answer_names_what_is_missing(page, serve, library):
-    missing = [{"reason": "Its shard did not answer.", "slides": ["second"], "peer": None}]
+    missing = [{"reason": "Shard 2 did not answer in time.", "slides": ["second"], "peer": None}]
     answer_with(page, lambda answer: {**answer, "complete": False, "missing": missing})
     search(page, serve(library))
     expect(page.locator("#notes")).to_contain_text(
-        "This answer is incomplete.Not searched: second. Its shard did not answer."
+        "This answer is incomplete.Not searched: second. A part of the server did not answer"
     )
-
-
-def test_a_mark_that_was_not_saved_is_taken_back(page, serve, library, console_errors):
-    search(page, serve(library))
-    page.route("**/labels", lambda route: route.abort())
-    cards(page).first.get_by_label("Right").click()
-    expect(page.get_by_role("alert")).to_contain_text("not saved. The server cannot be reached")
-    expect(page.locator(".card[data-verdict=right]")).to_have_count(0)
-    assert library.session(session_id(page)).labels == []
-    forgive(console_errors, "ERR_FAILED")
 
 
 def test_the_servers_refusals_are_shown(page, serve, library, console_errors, tmp_path):
@@ -94,7 +87,37 @@ def test_the_servers_refusals_are_shown(page, serve, library, console_errors, tm
     forgive(console_errors, "status of 4")
 
 
-def test_the_api_docs_need_no_internet(page, serve, library):
+def test_a_refused_image_keeps_its_form_and_the_advice_fits_the_screen(
+    page, serve, library, console_errors, tmp_path
+):
+    (tmp_path / "cell.png").write_bytes(library.crop("first", box_round(PURPLE[0])).data)
+    page.goto(serve(library))
+    page.get_by_label("Where to search").select_option("Other cases")
+    choose_file(page, "Image", tmp_path / "cell.png")
+    dialog = page.get_by_role("dialog")
+    page.get_by_label("µm per pixel").fill("0.01")
+    dialog.get_by_role("button", name="Search").click()
+    expect(dialog.get_by_role("alert")).to_contain_text("or choose the method “Ring histograms”.")
+    page.get_by_label("µm per pixel").fill("0.5")
+    dialog.get_by_role("button", name="Search").click()
+    expect(cards(page)).to_have_count(20)
+    forgive(console_errors, "422")
+
+
+def test_pictures_that_failed_are_fetched_again(page, serve, library, console_errors):
+    pictures = re.compile("/thumbnails|/tile")
+    page.route(pictures, lambda route: route.abort())
+    page.goto(f"{serve(library)}#slide=first")
+    expect(page.get_by_text("No picture")).to_have_count(3)
+    expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    with page.expect_response(lambda response: "level=0" in response.url):
+        page.unroute(pictures)
+    expect(page.locator("#slide-list img")).to_have_count(3)
+    forgive(console_errors, "ERR_FAILED", "failed to load")
+
+
+def test_the_api_docs_need_no_internet_and_no_token(page, serve, library):
+    add_token(library.backend.archive.catalog, "reader")
     page.goto(f"{serve(library)}docs")
     page.locator(".opblock-summary-path", has_text="/v1/query").first.click()
     expect(page.get_by_role("button", name="Try it out")).to_be_visible()

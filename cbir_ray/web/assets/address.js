@@ -32,8 +32,13 @@ async function restore() {
   write(false);
 }
 
+let hadSlides = false;
+
+/** Open the library's first slide once there is one. Later, another must not open unasked. */
 function openAnySlide() {
-  if (!state.slide && state.slides.size) update({ slide: state.slides.keys().next().value });
+  const [first] = state.slides.keys();
+  if (first && !hadSlides && !state.slide && !state.session) update({ slide: first });
+  hadSlides = Boolean(first);
 }
 
 export function followAddress() {

@@ -11,8 +11,10 @@ import "./stage/layers.js";
 import "./stage/scale_bar.js";
 import "./stage/toolbar.js";
 import "./atlas/view.js";
+import "./saving_status.js";
 import { followAddress } from "./address.js";
 import { byId } from "./base/dom.js";
+import { resumeSaving } from "./base/saving.js";
 import { state, watch } from "./base/state.js";
 import { loadSlides } from "./slide_list.js";
 
@@ -20,4 +22,5 @@ import { loadSlides } from "./slide_list.js";
 watch(["slides"], () => {
   for (const part of ["masthead", "search"]) byId(part).inert = !state.slides;
 });
+resumeSaving();
 loadSlides().then(followAddress);

@@ -1,8 +1,9 @@
 // The library's slides: pictures, tags and indexing state, narrowed by a search.
 
-import { isOpen, json } from "./base/api.js";
-import { byId, clipped, h, show } from "./base/dom.js";
+import { isOpen, json, Problem } from "./base/api.js";
+import { byId, h, show, wrapped } from "./base/dom.js";
 import { bind } from "./base/keys.js";
+import { report } from "./base/notices.js";
 import { state, update, watch } from "./base/state.js";
 import { thumbnail } from "./base/thumbnails.js";
 import { count, number, progressOf, size } from "./base/words.js";
@@ -33,7 +34,9 @@ export async function loadSlides() {
     known = JSON.stringify(slides);
     slides.sort((a, b) => a.id.localeCompare(b.id, "en", { numeric: true }));
     const byName = new Map(slides.map((slide) => [slide.id, slide]));
-    update({ slides: byName, slide: byName.has(state.slide) ? state.slide : null });
+    const gone = state.slide && !byName.has(state.slide);
+    if (gone) report(new Problem(`The slide ${state.slide} has been removed from the library.`));
+    update({ slides: byName, slide: gone ? null : state.slide });
   }
   clearTimeout(poll);
   if (indexing.length || !slides.length || slides.some((slide) => slide.state === "indexing")) {
@@ -59,7 +62,7 @@ function row(slide) {
     h(
       "span.facts",
       {},
-      h("strong", {}, clipped(slide.id)),
+      h("strong", {}, wrapped(slide.id)),
       h("small", {}, slide.case ? `Case ${slide.case}` : size(slide.bounds, slide.mpp)),
       h(
         "span.chips",
@@ -98,6 +101,9 @@ function redraw() {
 
 watch(["slides"], redraw);
 watch(["slide"], highlight);
+watch(["slides", "slide"], () => {
+  byId("no-slide").hidden = Boolean(state.slide) || !state.slides?.size;
+});
 filter.addEventListener("input", redraw);
 filter.addEventListener("keydown", ({ key }) => {
   if (key === "Enter") list.querySelector(".slide")?.click();
@@ -105,5 +111,6 @@ filter.addEventListener("keydown", ({ key }) => {
 });
 bind(["/"], "Find a slide", () => filter.focus());
 byId("index-command").textContent = `cbir-ray index PATH --server ${new URL(".", location)}`;
-// Slides may have been added from the command line meanwhile.
+// Slides may have been added or removed from the command line meanwhile.
 addEventListener("focus", loadSlides);
+addEventListener("slidemissing", loadSlides);

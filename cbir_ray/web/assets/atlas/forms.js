@@ -4,6 +4,7 @@ import { json, Problem, request } from "../base/api.js";
 import { form, openDialog } from "../base/dialog.js";
 import { h, menu } from "../base/dom.js";
 import { toBase64 } from "../base/files.js";
+import { saved } from "../base/saving.js";
 import { state } from "../base/state.js";
 import { count } from "../base/words.js";
 import { ANNOTATIONS } from "../search/import.js";
@@ -61,6 +62,12 @@ export function askForAtlas(grids, isFirst, done) {
     ["paper", "The paper's"],
   ];
   const signature = menu("Signature", signatures, "dense");
+  const units = [
+    ["case", "Cases"],
+    ["slide", "Slides"],
+  ];
+  const hasCases = [...state.slides.values()].some((slide) => slide.case);
+  const holdOut = menu("Hold out", units, hasCases ? "case" : "slide");
   const waiting = h("progress", { hidden: true, "aria-label": "Building" });
   const submit = async () => {
     if (!useGrids.checked && !files.files.length) throw new Problem("There are no labels yet.");
@@ -72,8 +79,10 @@ export function askForAtlas(grids, isFirst, done) {
       patch: given(patch),
       keep: given(keep),
       signature: signature.value,
+      hold_out: holdOut.value,
     };
     waiting.hidden = false;
+    await saved();
     await json("v1/atlases", { body }).finally(() => {
       waiting.hidden = true;
     });
@@ -92,6 +101,7 @@ export function askForAtlas(grids, isFirst, done) {
       field("Keep of each type", keep),
       field("Signature", signature),
     ),
+    field("Hold out, to measure its accuracy", holdOut),
     waiting,
     actions("Build"),
   );

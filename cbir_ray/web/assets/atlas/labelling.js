@@ -4,6 +4,7 @@ import { json, route } from "../base/api.js";
 import { h, show } from "../base/dom.js";
 import { download } from "../base/files.js";
 import { bind } from "../base/keys.js";
+import { saved, saver } from "../base/saving.js";
 import { state } from "../base/state.js";
 import { thumbnail } from "../base/thumbnails.js";
 import { count } from "../base/words.js";
@@ -14,6 +15,11 @@ import { KEYS, keepOnly, shareText, swatch, typeColour, typeNames } from "./type
 const CONTEXT = 2;
 const AHEAD = 3;
 let current = null;
+
+/** A mark is `[index, label]`. */
+const grids = saver("grids", Object.fromEntries, (id, summary, marks) => {
+  if (current?.grid.id === id) current.settled(summary, marks);
+});
 
 /** The patch, framed within its surroundings. */
 function inContext(slide, region) {
@@ -33,7 +39,10 @@ function inContext(slide, region) {
 class Labelling {
   constructor(grid, known, changed) {
     Object.assign(this, { grid, known, changed, points: grid.points, types: typeNames(known) });
-    this.saving = Promise.resolve();
+    /** Each point's label as the server has it. `points` also has those that are not yet saved. */
+    this.stored = this.points.map(({ label }) => label);
+    this.earlier = [];
+    this.justLabelled = null;
     this.contexts = new Map();
     this.picture = h("div.pictures");
     this.caption = h("p.row", {}, "No point fell on tissue. Try a new grid with a shorter step.");
@@ -61,16 +70,23 @@ class Labelling {
     card.style.borderColor = label ? typeColour(this.types.indexOf(label)) : "";
     card.title = `Point ${index + 1}: ${label ?? "no label"}`;
     card.ariaLabel = card.title;
+    card.toggleAttribute("data-unsaved", label !== this.stored[index]);
     card.ariaCurrent = String(index === this.index);
   }
 
   select(index) {
     if (!this.points[index]) return;
-    const [before, { slide }, { region, label }] = [this.index, this.grid, this.points[index]];
+    const before = this.index;
     this.index = index;
+    this.justLabelled = null;
     this.paint(before);
     this.paint(index);
     this.cards[index].scrollIntoView({ block: "nearest" });
+    this.drawPoint();
+  }
+
+  drawPoint() {
+    const [{ index }, { slide }, { region, label }] = [this, this.grid, this.points[this.index]];
     // The next few lie under this one, so that they have loaded when their turn comes.
     const wanted = this.points.slice(index, index + AHEAD).reverse();
     this.contexts = new Map(
@@ -81,34 +97,50 @@ class Labelling {
       this.caption,
       h("strong", {}, `Point ${index + 1} of ${this.points.length}`),
       h("span.chip", {}, label ?? "no label"),
+      h("button.quiet", { onclick: () => this.undo(), disabled: !this.earlier.length }, "Undo"),
       h("button.quiet", { onclick: () => showPlace({ slide, region }) }, "Show on the slide"),
     );
   }
 
-  label(label) {
-    const { index } = this;
-    const point = this.points[index];
-    if (!point) return;
-    const before = point.label;
-    point.label = label;
-    const next = label ? this.nextOpen(index) : index;
+  set(index, label) {
+    this.points[index].label = label;
+    grids.save(this.grid.id, [[index, label]]);
+    this.select(index);
+  }
+
+  label(label, index = this.index) {
+    if (!this.points[index]) return;
+    this.earlier.push([index, this.points[index].label]);
+    this.set(index, label);
+    if (!label) return;
+    const next = this.nextOpen(index);
     this.select(next >= 0 ? next : Math.min(index + 1, this.points.length - 1));
-    const save = async () => {
-      try {
-        const body = { labels: { [index]: label } };
-        this.grid = await json(route`v1/grids/${this.grid.id}/labels`, { body });
-      } catch (error) {
-        point.label = before;
-        this.select(index);
-        throw error;
-      }
+    this.justLabelled = index;
+  }
+
+  /** Straight after a label the cursor has moved on, but it is that label which is meant. */
+  clear() {
+    this.label(null, this.justLabelled ?? this.index);
+  }
+
+  undo() {
+    if (this.earlier.length) this.set(...this.earlier.pop());
+  }
+
+  /** Show what became of some marks. The cursor stays, as the next key may be on its way. */
+  settled(summary, marks) {
+    if (summary) {
+      for (const [index, label] of marks) this.stored[index] = label;
+      this.grid = summary;
       this.drawLegend();
-      this.changed(this.grid);
-    };
-    // One after another, so that the last label given to a point is the one that stands.
-    const saved = this.saving.then(save);
-    this.saving = saved.catch(() => {});
-    saved.then();
+      this.changed(summary);
+    }
+    const unsaved = new Map(grids.unsaved(this.grid.id));
+    for (const [index] of marks) {
+      this.points[index].label = unsaved.has(index) ? unsaved.get(index) : this.stored[index];
+      this.paint(index);
+    }
+    if (!summary) this.drawPoint();
   }
 
   drawLegend() {
@@ -154,15 +186,20 @@ class Labelling {
 
 /** Make the page of one grid. `changed` gets the grid's summary after each label. */
 export async function labelling(id, known, changed, removed) {
+  await saved();
   const grid = await json(route`v1/grids/${id}`);
   const work = new Labelling(grid, known, changed);
   current = work;
   const save = (format, text) => {
-    const body = () => ({ grids: [id], format, types: work.types });
-    return h("button", { onclick: () => download("v1/grid-files", { body: body() }) }, text);
+    const onclick = async () => {
+      await saved();
+      const body = { grids: [id], format, types: work.types };
+      await download("v1/grid-files", { body }, `${grid.slide} grid`);
+    };
+    return h("button", { onclick }, text);
   };
   const about = `${count(grid.size, "point")}, ${Math.round(grid.step)} px apart, seed ${grid.seed}`;
-  const keys = "Press a type’s key to label the point. ← → move, Backspace clears.";
+  const keys = "Press a type’s key to label the point. ← → move, Backspace clears, Ctrl+Z undoes.";
   return [
     h(
       "header",
@@ -190,9 +227,11 @@ const byKey = onGrid((work, key) => {
   return name ? work.label(name) : false;
 });
 const step = onGrid((work, key) => work.select(work.index + (key === "ArrowLeft" ? -1 : 1)));
-const clear = onGrid((work) => work.label(null));
+const clear = onGrid((work) => work.clear());
+const undo = onGrid((work) => work.undo());
 
 bind(KEYS, "", byKey, "atlas");
 bind(["1", "2", "3"], "Label the grid point with the type that has this key", byKey, "atlas");
 bind(["ArrowLeft", "ArrowRight"], "The previous or next point", step, "atlas");
-bind(["Backspace", "Delete"], "Clear the point’s label", clear, "atlas");
+bind(["Backspace", "Delete"], "Clear the label just given, or else this point’s", clear, "atlas");
+bind(["Ctrl+Z"], "Undo", undo, "atlas");

@@ -1,7 +1,7 @@
 // The Atlas tab: the library's atlases and grids, beside whichever of them is open.
 
 import { json } from "../base/api.js";
-import { h, show } from "../base/dom.js";
+import { h, show, wrapped } from "../base/dom.js";
 import { addView } from "../base/views.js";
 import { count, number } from "../base/words.js";
 import "./badges.js";
@@ -20,7 +20,7 @@ const labelled = (grid) => grid.fractions.reduce((sum, { points }) => sum + poin
 
 function entry(key, title, detail) {
   const attributes = { "aria-current": String(key === shown), onclick: () => open(key) };
-  const facts = h("span.facts", {}, h("strong", {}, title), h("small", {}, detail));
+  const facts = h("span.facts", {}, h("strong", {}, wrapped(title)), h("small", {}, detail));
   return h("button.slide", attributes, facts);
 }
 
@@ -70,20 +70,22 @@ async function open(key) {
   ].map(({ label }) => label);
   show(page);
   let content = welcome();
-  if (atlas) content = await overview(atlas, load);
+  if (atlas) content = await overview(atlas, grids, load);
   if (grid) content = await labelling(grid.id, known, gridChanged, load);
   if (shown === key) show(page, content);
 }
 
 /** Fetch the lists again, and open `wanted`. Coming back to the tab leaves its page as it was. */
 async function load(wanted) {
+  const before = JSON.stringify(atlases);
   [{ atlases }, { grids }] = await Promise.all([json("v1/atlases"), json("v1/grids")]);
   const keys = [
     ...atlases.map(({ name }) => `atlas ${name}`),
     ...grids.map(({ id }) => `grid ${id}`),
   ];
   const key = [wanted, sessionStorage.getItem(REMEMBERED), ...keys].find((k) => keys.includes(k));
-  if (wanted || key !== shown) await open(key);
+  const rebuilt = key?.startsWith("atlas ") && JSON.stringify(atlases) !== before;
+  if (wanted || key !== shown || rebuilt) await open(key);
   else drawShelf();
 }
 

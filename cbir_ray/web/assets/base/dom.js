@@ -32,12 +32,8 @@ export function svg(tag, attributes = {}, ...children) {
 
 export const byId = (id) => document.getElementById(id);
 
-/** A name that loses its middle when it is too long: slides often differ only at the end. */
-export function clipped(name) {
-  const letters = [...name];
-  const end = letters.splice(-8).join("");
-  return h("span.clipped", {}, h("span", {}, letters.join("")), end);
-}
+/** A name that runs over several lines: slides' names may differ in any one letter. */
+export const wrapped = (name) => h("span.wrapped", {}, name);
 
 /** Make a labelled menu from `[value, text, disabled]` rows. */
 export function menu(label, rows, value, onchange = () => {}) {

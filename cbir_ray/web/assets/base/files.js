@@ -28,12 +28,17 @@ export function fromBase64(text) {
   return new Blob([Uint8Array.from(atob(standardBase64(text)), (byte) => byte.charCodeAt(0))]);
 }
 
-/** Save the file that a call returns, under the name that the server gives it. */
-export async function download(path, options) {
+/**
+ * Save the file that a call returns, with `stem` in place of the server's name for it. GeoJSON and
+ * XML keep the name of their slide, which is what ties them to it.
+ */
+export async function download(path, options, stem) {
   const response = await request(path, options);
   const header = response.headers.get("Content-Disposition") ?? "";
   const [, encoded] = header.match(/filename\*=utf-8''([^;]+)/i) ?? [];
-  const name = encoded ? decodeURIComponent(encoded) : header.match(/filename="(.+?)"/)?.[1];
+  const given = encoded ? decodeURIComponent(encoded) : header.match(/filename="(.+?)"/)?.[1];
+  const ending = given?.match(/\.(csv|png|zip)$/)?.[0];
+  const name = stem && ending ? stem + ending : given;
   const href = URL.createObjectURL(await response.blob());
   h("a", { href, download: name ?? "" }).click();
   const leftOut = response.headers.get("Cbir-Left-Out");

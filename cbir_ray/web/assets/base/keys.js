@@ -5,6 +5,8 @@ import { byId, h } from "./dom.js";
 import { state } from "./state.js";
 
 const NAMES = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", Escape: "Esc" };
+/** A key that is held down may go on moving, but must not go on marking. */
+const MAY_REPEAT = /^(Arrow\w+|[-+=])$/;
 const shortcuts = [];
 
 /**
@@ -33,6 +35,7 @@ addEventListener("keydown", (event) => {
   const key = event.ctrlKey || event.metaKey ? `Ctrl+${plain}` : plain;
   if (event.altKey || belongsToControl(key, event.target)) return;
   const bound = shortcuts.filter(({ keys, view }) => view === state.view && keys.includes(key));
+  if (event.repeat && !MAY_REPEAT.test(key)) return;
   if (key === "?") showHelp();
   else if (bound.reverse().some(({ action }) => action(key) !== false)) event.preventDefault();
 });

@@ -24,6 +24,9 @@ export const state = {
   selected: null,
   /** The work under way: `{text, job}`. */
   busy: null,
+  /** How many marks the server has yet to store, and what holds them up: see base/saving.js. */
+  unsaved: 0,
+  savingProblem: null,
 };
 
 const watchers = [];

@@ -1,9 +1,11 @@
-// Pictures of places. Those that come into view together are fetched in one call.
+// Pictures of places. Those that come into view together are fetched in one call, and
+// one that fails is asked for again for as long as it is in view.
 
-import { blob, json, route } from "./api.js";
+import { backOff, blob, json, route } from "./api.js";
 import { h } from "./dom.js";
 import { standardBase64, toBase64 } from "./files.js";
 import { placeKey } from "./places.js";
+import { inViewersWords } from "./refusals.js";
 
 const PER_CALL = 24;
 const KEPT = 1000;
@@ -15,13 +17,15 @@ function paint(frame, { jpeg, problem }) {
     const src = `data:image/jpeg;base64,${standardBase64(jpeg)}`;
     frame.replaceChildren(h("img", { src, alt: "", draggable: "false" }));
   } else {
-    frame.replaceChildren(h("span.unseen", { title: problem }, "No picture"));
+    frame.replaceChildren(h("span.unseen", { title: inViewersWords(problem) }, "No picture"));
   }
 }
 
 function settle(frame, picture) {
   paint(frame, picture);
-  if (picture.jpeg) kept.set(wanted.get(frame).key, picture);
+  const want = wanted.get(frame);
+  if (picture.jpeg) kept.set(want.key, picture);
+  else setTimeout(() => frame.isConnected && observer.observe(frame), backOff(++want.failures));
   if (kept.size > KEPT) kept.delete(kept.keys().next().value);
 }
 
@@ -68,7 +72,7 @@ export function thumbnail({ slide, region, peer }, side = 128) {
   if (kept.has(key)) {
     paint(frame, kept.get(key));
   } else {
-    wanted.set(frame, { key, size, peer, place: { slide, region } });
+    wanted.set(frame, { key, size, peer, place: { slide, region }, failures: 0 });
     observer.observe(frame);
   }
   return frame;

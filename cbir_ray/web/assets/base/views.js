@@ -18,7 +18,7 @@ export function addView(id, title, open = () => {}) {
   });
 }
 
-/** Put words on hits: `describe(hits)` resolves to a `{text, title}` or null for each. */
+/** Put words on hits: `describe(hits)` resolves to a `{text, title}` or nothing for each. */
 export function addHitBadge(describe) {
   hitBadges.push(describe);
 }

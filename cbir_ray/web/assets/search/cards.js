@@ -5,9 +5,11 @@ import { state } from "../base/state.js";
 
 const UNSURE = "The search is least sure of these places, so marking them teaches it most.";
 
+const isLost = ({ lost, peer, slide }) => lost || (!peer && !state.slides.has(slide));
+
 /** Give each place the `rank` that its card and its box on the slide show. */
 const ranked = (places, prefix = "") =>
-  places.map((place, index) => ({ ...place, rank: `${prefix}${index + 1}` }));
+  places.map((place, index) => ({ ...place, rank: `${prefix}${index + 1}`, lost: isLost(place) }));
 
 /** The gallery's groups in their order, as `{title, about, cards}`. */
 export function groups() {

@@ -1,25 +1,39 @@
 // Find all's counts per slide, and one session's share of the matches of two.
 
 import { json } from "../base/api.js";
-import { clipped, h, menu } from "../base/dom.js";
+import { h, menu, wrapped } from "../base/dom.js";
 import { state, update, watch } from "../base/state.js";
 import { count, number, percent } from "../base/words.js";
 import { showPlace } from "../stage/stage.js";
+import { fingerprint } from "./labels.js";
 import { work } from "./work.js";
 
 const MOST_ROWS = 500;
 let rows = new Map();
 
+export const isOutOfDate = () => state.counts.taught !== fingerprint();
+
+// A slide that has been removed is no longer counted, and labels on it no longer teach.
+watch(["slides"], () => {
+  const slides = state.counts?.slides.filter(({ slide }) => state.slides.has(slide));
+  if (slides?.length === state.counts?.slides.length) return;
+  const total = slides.reduce((sum, slide) => sum + slide.count, 0);
+  update({ counts: { ...state.counts, slides, total, taught: null } });
+});
+
 async function compareWith(id, name) {
-  const { counts, session } = state;
-  if (!id) return update({ counts: { ...counts, other: null } });
+  // The column is empty until its own numbers come.
+  const asked = id ? { id, name, bySlide: new Map(), missing: [] } : null;
+  const show = (other) => update({ counts: { ...state.counts, other } });
+  const isWaiting = () => state.counts?.other === asked;
+  show(asked);
+  if (!asked) return;
   await work("Counting the other session…", async (ask) => {
-    const other = await ask.job({ session: id, find_all: { within: session.query.within } });
-    const bySlide = new Map(other.slides.map((slide) => [slide.slide, slide.count]));
-    const missing = [...counts.missing, ...other.missing];
-    const complete = counts.complete && other.complete;
-    update({ counts: { ...counts, missing, complete, other: { id, name, bySlide } } });
-  });
+    const { within } = state.session.query;
+    const { slides, missing } = await ask.job({ session: id, find_all: { within } });
+    const bySlide = new Map(slides.map((slide) => [slide.slide, slide.count]));
+    if (isWaiting()) show({ ...asked, bySlide, missing });
+  }).finally(() => isWaiting() && show(null));
 }
 
 async function offerSessions(holder) {
@@ -38,7 +52,7 @@ function row({ slide, count: found }, most, other) {
   return h(
     "tr",
     { onclick: () => showPlace({ slide }) },
-    h("th", { scope: "row" }, h("button.bare", { title: slide }, clipped(slide))),
+    h("th", { scope: "row" }, h("button.bare", { title: slide }, wrapped(slide))),
     h("td", {}, number(found)),
     other
       ? [

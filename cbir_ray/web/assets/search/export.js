@@ -4,9 +4,11 @@ import { route } from "../base/api.js";
 import { form, openDialog } from "../base/dialog.js";
 import { h } from "../base/dom.js";
 import { download } from "../base/files.js";
+import { saved } from "../base/saving.js";
 import { state } from "../base/state.js";
 import { count } from "../base/words.js";
-import { saved } from "./labels.js";
+import { verdictOf } from "./cards.js";
+import { isOutOfDate } from "./counts.js";
 
 const FORMATS = [
   ["geojson", "QuPath", "GeoJSON, a file for each slide"],
@@ -23,10 +25,17 @@ function choice(name, value, checked, disabled, ...text) {
 
 export function showExport() {
   const { session, page, counts, labels, tab } = state;
-  const matches = counts?.slides.flatMap((slide) => slide.matches);
+  const found = counts?.slides.flatMap((slide) => slide.matches) ?? [];
+  const matches = found.filter((match) => verdictOf(match) !== "wrong");
+  const wrong = found.length - matches.length;
+  const aboutMatches = [
+    `${wrong ? "The" : "All"} ${count(matches.length, "match", "matches")} found`,
+    wrong > 0 && `, without ${wrong} since marked wrong`,
+    counts && isOutOfDate() && h("small", {}, "out of date"),
+  ];
   const sets = {
     hits: [page?.hits ?? [], `The ${count(page?.hits.length ?? 0, "hit")} shown, and the labels`],
-    ...(counts && { counts: [matches, `All ${count(matches.length, "match", "matches")} found`] }),
+    ...(counts && { counts: [matches, aboutMatches] }),
     labels: [[], `Only the ${count(labels.size, "label")}`],
   };
   const submit = async () => {
@@ -39,7 +48,9 @@ export function showExport() {
       hits: sets[what][0].map((hit) => (hit.peer ? hit : { ...hit, tags: {} })),
       labels: what !== "counts" || format === "training",
     };
-    await download(route`v1/sessions/${session.id}/export`, { body });
+    const holds = format === "training" ? "training set" : what.replace("counts", "matches");
+    const name = `${session.name ?? `${session.query.slide ?? "image"} ${session.id}`} ${holds}`;
+    await download(route`v1/sessions/${session.id}/export`, { body }, name);
     dialog.close();
   };
   const first = tab === "labels" && !labels.size ? "hits" : tab;

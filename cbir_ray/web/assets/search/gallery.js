@@ -1,6 +1,6 @@
 // The grid of cards, and marking them by mouse and keyboard.
 
-import { byId, clipped, h, show } from "../base/dom.js";
+import { byId, h, show, wrapped } from "../base/dom.js";
 import { iconButton } from "../base/icons.js";
 import { bind } from "../base/keys.js";
 import { tell } from "../base/notices.js";
@@ -10,7 +10,7 @@ import { thumbnail } from "../base/thumbnails.js";
 import { hitBadges } from "../base/views.js";
 import { showPlace } from "../stage/stage.js";
 import { groups, selectedCard, verdictOf } from "./cards.js";
-import { mark, undo } from "./labels.js";
+import { mark, undo, unsavedKeys } from "./labels.js";
 
 const FOLLOW_AFTER_MS = 200;
 const MOST_CARDS = 1000;
@@ -68,15 +68,18 @@ function build(card) {
       h("span.rank", {}, card.rank),
       move(card),
     ),
-    h("span.source", { title: [source, ...facts(card)].join("\n") }, clipped(source)),
+    h("span.source", { title: [source, ...facts(card)].join("\n") }, wrapped(source)),
     h("div.row", {}, footnote(card), verdict("right", true, "R"), verdict("wrong", false, "W")),
+    h("span.badges"),
   );
 }
 
 function decorate() {
+  const unsaved = unsavedKeys();
   for (const [key, { card, element }] of elements) {
     const verdict = verdictOf(card);
     element.dataset.verdict = verdict ?? "";
+    element.toggleAttribute("data-unsaved", unsaved.has(key));
     element.ariaCurrent = String(key === state.selected);
     for (const name of ["right", "wrong"]) {
       element.querySelector(`.${name}`).ariaPressed = String(verdict === name);
@@ -84,12 +87,22 @@ function decorate() {
   }
 }
 
-async function addBadges(listed, describe) {
-  const built = elements;
-  (await describe(listed)).forEach((badge, index) => {
-    const { element } = built.get(placeKey(listed[index]));
-    if (badge) element.append(h("span.chip.badge", { title: badge.title }, badge.text));
-  });
+let badging = null;
+
+/** Ask for the badges again, and put them in place of those that the cards have. */
+async function drawBadges() {
+  if (state.view !== "search" || !elements.size) return;
+  const listed = [...elements.values()];
+  badging = listed;
+  const kinds = await Promise.all(
+    hitBadges.map((describe) => describe(listed.map(({ card }) => card))),
+  );
+  if (badging !== listed) return;
+  for (const [index, { element }] of listed.entries()) {
+    const badges = kinds.map((kind) => kind[index]).filter(Boolean);
+    const chips = badges.map(({ text, title }) => h("span.chip", { title }, text));
+    show(element.querySelector(".badges"), chips);
+  }
 }
 
 let shown = null;
@@ -101,7 +114,7 @@ function redraw() {
   const parts = groups().map((group) => ({ ...group, cards: group.cards.slice(0, MOST_CARDS) }));
   const listed = parts.flatMap((group) => group.cards);
   const page = state.tab === "hits" && state.page;
-  const keys = listed.map(placeKey).join();
+  const keys = listed.map((card) => [placeKey(card), card.lost, card.overruled]).join();
   if (keys !== shown?.keys || page !== shown.page) {
     shown = { keys, page };
     elements = new Map(listed.map((card) => [placeKey(card), { card, element: build(card) }]));
@@ -110,12 +123,15 @@ function redraw() {
       gallery,
       parts.map((group) => [heading(group), group.cards.map(elementOf)]),
     );
-    if (listed.length) for (const describe of hitBadges) addBadges(listed, describe);
+    drawBadges();
   }
   decorate();
 }
 
-watch(["page", "labels", "counts", "tab", "slide", "selected"], redraw);
+watch(["page", "labels", "counts", "tab", "slide", "slides", "selected"], redraw);
+// What the badges come from may have changed in another view, or another window.
+watch(["view"], drawBadges);
+addEventListener("focus", drawBadges);
 watch(["selected", "page"], () => {
   const { element } = elements.get(state.selected) ?? {};
   if (element === gallery.querySelector(".card")) byId("results").scrollTo(0, 0);

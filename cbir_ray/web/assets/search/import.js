@@ -4,6 +4,7 @@ import { json, Problem } from "../base/api.js";
 import { form, openDialog } from "../base/dialog.js";
 import { h, menu } from "../base/dom.js";
 import { chooseFile, toBase64 } from "../base/files.js";
+import { tell } from "../base/notices.js";
 import { state, update } from "../base/state.js";
 import { thumbnail } from "../base/thumbnails.js";
 import { count, some } from "../base/words.js";
@@ -13,6 +14,8 @@ import { search } from "./session.js";
 
 export const ANNOTATIONS = [".geojson", ".json", ".xml", ".ndpa", ".csv", ".gz", ".zip"];
 const SAMPLES = 3;
+/** The most examples that the server takes in one query. */
+const MOST_EXAMPLES = 51;
 
 /** What a class starts as. The classes `right` and `wrong` are those of our own exports. */
 function firstUse(name, classes) {
@@ -47,7 +50,11 @@ async function apply(rows, dialog) {
   const [examples, right, wrong] = ["example", "right", "wrong"].map(chosen);
   if (!examples.length && !state.session) throw new Problem("Choose a class to search for.");
   if (examples.length) {
+    const rest = examples.splice(MOST_EXAMPLES);
     await search(examples);
+    right.push(...rest);
+    if (rest.length)
+      tell(`The first ${MOST_EXAMPLES} regions are the examples. The others are marked right.`);
     showPlace(examples[0]);
   }
   if (right.length) mark(right, true);

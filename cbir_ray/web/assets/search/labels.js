@@ -1,57 +1,52 @@
-// Marks show at once and are saved one call after another, so a reload loses none.
+// A session's marks. They show at once, laid over the labels that the server is known to have.
 
-import { json, Problem, route } from "../base/api.js";
-import { report } from "../base/notices.js";
 import { placeKey } from "../base/places.js";
+import { saver } from "../base/saving.js";
 import { state, update } from "../base/state.js";
 
-const PER_CALL = 2000;
-let saving = Promise.resolve();
-let unsaved = 0;
-let acknowledged = new Map();
+let stored = [];
 
-/** Resolve once every mark made so far has been saved or reported as lost. */
-export const saved = () => saving;
+const asLabel = ({ hit, slide, region, relevant }) =>
+  hit ? { hit, relevant } : { slide, region, relevant };
+
+const sessions = saver(
+  "sessions",
+  (verdicts) => verdicts.map(asLabel),
+  (id, reply) => {
+    if (state.session?.id === id) update({ labels: acknowledge(id, reply?.labels ?? stored) });
+  },
+);
 
 /** Take the server's word for a session's labels, and return them as `state.labels` has them. */
-export function acknowledge(labels) {
-  acknowledged = new Map(labels.map((label) => [placeKey(label), label]));
-  return acknowledged;
-}
-
-/** Store `{...place, relevant}` verdicts in a session, and return all of its labels. */
-export async function store(session, verdicts) {
-  const labels = verdicts.map(({ id, hit = id, slide, region, relevant }) =>
-    hit ? { hit, relevant } : { slide, region, relevant },
-  );
-  let stored = [];
-  while (labels.length) {
-    const body = { labels: labels.splice(0, PER_CALL) };
-    stored = (await json(route`v1/sessions/${session}/labels`, { body })).labels;
-  }
-  return stored;
-}
-
-async function save(session, verdicts) {
-  try {
-    const labels = await store(session, verdicts);
-    if (state.session?.id === session) acknowledge(labels);
-  } catch (error) {
-    report(new Problem(`A mark was not saved. ${error.message}`));
-  }
-  if (--unsaved === 0) update({ labels: acknowledged });
-}
-
-function apply(verdicts) {
-  const labels = new Map(state.labels);
-  for (const verdict of verdicts) {
+export function acknowledge(id, given) {
+  stored = given;
+  const labels = new Map(stored.map((label) => [placeKey(label), label]));
+  for (const verdict of sessions.unsaved(id)) {
     if (verdict.relevant === null) labels.delete(placeKey(verdict));
     else labels.set(placeKey(verdict), verdict);
   }
-  update({ labels });
-  const session = state.session.id;
-  unsaved++;
-  saving = saving.then(() => save(session, verdicts));
+  return labels;
+}
+
+/** The `placeKey`s of the open session's marks that the server has yet to store. */
+export const unsavedKeys = () => new Set(sessions.unsaved(state.session?.id).map(placeKey));
+
+/** Save `{...place, relevant}` verdicts in a session. */
+export function store(id, verdicts) {
+  const bare = ({ id, hit = id, slide, region, peer, relevant }) => ({
+    hit,
+    slide,
+    region,
+    peer,
+    relevant,
+  });
+  sessions.save(id, verdicts.map(bare));
+}
+
+function apply(verdicts) {
+  const { id } = state.session;
+  store(id, verdicts);
+  update({ labels: acknowledge(id, stored) });
 }
 
 /** Mark places right (true) or wrong (false), or take their marks back (null). */
@@ -68,6 +63,8 @@ export function undo() {
   apply(verdicts);
 }
 
-addEventListener("beforeunload", (event) => {
-  if (unsaved) event.preventDefault();
-});
+/** A text that changes whenever what the labels teach does. */
+export const fingerprint = () =>
+  Array.from(state.labels, ([key, { relevant }]) => `${key}${relevant}`)
+    .sort()
+    .join();

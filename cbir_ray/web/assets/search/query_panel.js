@@ -1,8 +1,9 @@
 // The top of the side panel: the session's examples, name and address, and the scope.
 
+import { Problem } from "../base/api.js";
 import { byId, h, show } from "../base/dom.js";
 import { icon, iconButton } from "../base/icons.js";
-import { tell } from "../base/notices.js";
+import { report, tell } from "../base/notices.js";
 import { examplesOf } from "../base/places.js";
 import { state, watch } from "../base/state.js";
 import { thumbnail } from "../base/thumbnails.js";
@@ -48,7 +49,11 @@ watch(["session"], () => {
     placeholder: "Name this session",
     maxlength: 500,
     value: session.name,
-    onchange: () => rename(name.value),
+    onchange: () =>
+      rename(name.value).catch((error) => {
+        name.value = session.name ?? "";
+        report(new Problem(`The name was not saved. ${error.message}`));
+      }),
     onkeydown: ({ key }) => key === "Enter" && name.blur(),
   });
   show(

@@ -3,9 +3,10 @@
 import { byId, h, show } from "../base/dom.js";
 import { icon } from "../base/icons.js";
 import { bind } from "../base/keys.js";
+import { inViewersWords } from "../base/refusals.js";
 import { state, update, watch } from "../base/state.js";
 import { count, number, some } from "../base/words.js";
-import { countsTable } from "./counts.js";
+import { countsTable, isOutOfDate } from "./counts.js";
 import { undo } from "./labels.js";
 import { findAll, moreHits, refine } from "./session.js";
 
@@ -18,7 +19,7 @@ function incomplete({ complete, missing }) {
   const lines = missing.map(({ reason, slides, peer, labels }) => {
     const part = peer ?? some(slides);
     const lead = labels?.length ? `Not used: ${count(labels.length, "label")} on` : "Not searched:";
-    return h("li", {}, part && `${lead} ${part}. `, reason);
+    return h("li", {}, part && `${lead} ${part}. `, inViewersWords(reason));
   });
   return (
     !complete &&
@@ -74,9 +75,20 @@ function hitNotes(page) {
   ];
 }
 
+function countNotes({ complete, missing, other }) {
+  const theirs = other?.missing ?? [];
+  const changed = "The labels or the slides have changed since. Press Find all to count again.";
+  return [
+    isOutOfDate() &&
+      h("div.note.warn", {}, h("strong", {}, "This count is out of date. "), changed),
+    incomplete({ complete: complete && !theirs.length, missing: [...missing, ...theirs] }),
+    countsTable(),
+  ];
+}
+
 function notes() {
   if (state.tab === "hits") return state.page && hitNotes(state.page);
-  if (state.tab === "counts") return state.counts && [incomplete(state.counts), countsTable()];
+  if (state.tab === "counts") return state.counts && countNotes(state.counts);
   const { right, wrong } = tally();
   const none = "No labels yet. Mark hits right or wrong, or draw a box round one that was missed.";
   return h("p.hint", {}, state.labels.size ? `${right} right, ${wrong} wrong` : none);
@@ -111,7 +123,7 @@ watch(["page", "labels", "counts", "tab"], () => {
     byId("tabs"),
     tab("hits", "Hits", state.page?.hits.length),
     tab("labels", "Labels", state.labels.size),
-    state.counts && tab("counts", "Counts", state.counts.total),
+    state.counts && tab("counts", isOutOfDate() ? "Old counts" : "Counts", state.counts.total),
     h("small", {}, h("kbd", {}, "R"), "right", h("kbd", {}, "W"), "wrong"),
   );
   show(byId("notes"), notes());

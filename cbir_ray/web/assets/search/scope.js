@@ -18,10 +18,13 @@ const METHODS = [
   ["cooc", "Co-occurrence (slow)"],
 ];
 
-export function queryOptions() {
+/** The fields that the menus give a query for these examples. */
+export function queryOptions(examples) {
   const { where, tag, kind, method, slide = state.slide, others } = state.scope;
   const within = { ...(tag && JSON.parse(tag)), ...(where === "slide" && { slide: [slide] }) };
-  return { exclude: EXCLUDE[where] ?? "region", within, kind: kind || null, method, ...others };
+  // An image has no slide or case of its own to leave out.
+  const exclude = (examples.some((example) => example.slide) && EXCLUDE[where]) || "region";
+  return { exclude, within, kind: kind || null, method, ...others };
 }
 
 /** The menus' settings for a stored query. What they cannot show is carried in `others`. */

@@ -1,18 +1,19 @@
 // Starting, reopening and refining a session.
 
-import { json, route } from "../base/api.js";
+import { json, patience, route } from "../base/api.js";
 import { tell } from "../base/notices.js";
 import { examplesOf, placeKey, sameObject } from "../base/places.js";
 import { state, update } from "../base/state.js";
 import { count } from "../base/words.js";
 import { showPlace } from "../stage/stage.js";
 import { compare } from "./changes.js";
-import { acknowledge, saved, store } from "./labels.js";
+import { acknowledge, fingerprint, store } from "./labels.js";
 import { queryOptions, scopeOf } from "./scope.js";
 import { cancelWork, work } from "./work.js";
 
 const PAGE = 20;
 const MOST_HITS = 1000;
+const RENAME_WITHIN_MS = 4000;
 
 const isScan = ({ method }) => method !== "dense";
 
@@ -26,7 +27,7 @@ function showPage(page, others = {}) {
 }
 
 function enter(session) {
-  return { session, labels: acknowledge(session.labels), undo: [], counts: null };
+  return { session, labels: acknowledge(session.id, session.labels), undo: [], counts: null };
 }
 
 function nextPage({ call, job }, top, { id, query } = state.session) {
@@ -36,11 +37,11 @@ function nextPage({ call, job }, top, { id, query } = state.session) {
 
 async function start([first, ...examples], keepLabels) {
   await work("Searching…", async (ask) => {
-    const query = { ...first, examples, top: PAGE, ...queryOptions() };
+    const query = { ...first, examples, top: PAGE, ...queryOptions([first, ...examples]) };
     let answer = await (isScan(query) ? ask.job({ query }) : ask.call("v1/query", query));
-    await saved();
     const labels = keepLabels ? [...state.labels.values()].filter(({ lost }) => !lost) : [];
-    await store(answer.session, labels);
+    store(answer.session, labels);
+    await ask.saved();
     const session = await ask.call(route`v1/sessions/${answer.session}`);
     if (labels.length) answer = await nextPage(ask, PAGE, session);
     showPage(pageOf(answer, PAGE), enter(session));
@@ -67,7 +68,7 @@ export const searchAgain = () => state.session && addExamples([]);
 
 export async function openSession(id, slide) {
   await work("Opening the session…", async (ask) => {
-    await saved();
+    await ask.saved();
     const session = await ask.call(route`v1/sessions/${id}`);
     const { query } = session;
     const place = slide && slide !== query.slide ? { slide } : query;
@@ -80,12 +81,12 @@ export async function openSession(id, slide) {
 
 export function closeSession() {
   cancelWork();
-  update({ session: null, labels: acknowledge([]), undo: [], page: null, counts: null });
+  update({ session: null, labels: acknowledge(null, []), undo: [], page: null, counts: null });
 }
 
 export async function refine() {
   await work("Learning from your labels…", async (ask) => {
-    await saved();
+    await ask.saved();
     const answer = await nextPage(ask, PAGE);
     const changes = state.page && compare(state.page, answer.hits, state.labels);
     showPage({ ...pageOf(answer, PAGE), changes }, { counts: null });
@@ -94,7 +95,7 @@ export async function refine() {
 
 export async function moreHits() {
   await work("Fetching more hits…", async (ask) => {
-    await saved();
+    await ask.saved();
     const { hits, uncertain, changes } = state.page;
     const open = hits.filter((hit) => !state.labels.has(placeKey(hit)));
     const top = Math.min(open.length + PAGE, MOST_HITS);
@@ -108,17 +109,22 @@ export async function moreHits() {
 }
 
 export async function rename(name) {
-  const options = { method: "PATCH", body: { name: name.trim() || null } };
+  const options = {
+    method: "PATCH",
+    body: { name: name.trim() || null },
+    signal: patience(RENAME_WITHIN_MS),
+  };
   const session = await json(route`v1/sessions/${state.session.id}`, options);
   if (state.session?.id === session.id) update({ session });
 }
 
 export async function findAll() {
   await work("Finding every match…", async (ask) => {
-    await saved();
+    await ask.saved();
     const { id, query } = state.session;
+    const taught = fingerprint();
     const counts = await ask.job({ session: id, find_all: { within: query.within } });
-    update({ counts, tab: "counts", selected: null });
+    update({ counts: { ...counts, taught }, tab: "counts", selected: null });
     const [most] = counts.slides.toSorted((a, b) => b.count - a.count);
     const open = counts.slides.find(({ slide }) => slide === state.slide);
     if (most) showPlace({ slide: (open?.count ? open : most).slide });

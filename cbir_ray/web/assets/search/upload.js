@@ -88,7 +88,14 @@ export async function searchWithImage(file) {
     const example = { image: await toBase64(part ?? file), mpp: mpp.valueAsNumber || null };
     dialog.close();
     update({ view: "search" });
-    (choice === "add" ? addExamples : search)([example]);
+    try {
+      await (choice === "add" ? addExamples : search)([example]);
+    } catch (error) {
+      if (error.name === "AbortError") return;
+      // The same form comes back with the reason, so the crop need not be made again.
+      dialog = open();
+      throw error;
+    }
   };
   const content = form(
     submit,
@@ -102,7 +109,8 @@ export async function searchWithImage(file) {
       h("label.choice", {}, "µm per pixel", mpp),
     ),
   );
-  const dialog = openDialog("Search with an image", content);
+  const open = () => openDialog("Search with an image", content);
+  let dialog = open();
 }
 
 export const chooseImage = async () => searchWithImage(await chooseFile("image/*,.tif,.tiff"));

@@ -3,6 +3,8 @@
 import { isOpen, json, Problem, pause, route } from "../base/api.js";
 import { byId, h, show } from "../base/dom.js";
 import { clearProblems } from "../base/notices.js";
+import { inViewersWords } from "../base/refusals.js";
+import { saved } from "../base/saving.js";
 import { state, update, watch } from "../base/state.js";
 import { progressOf } from "../base/words.js";
 
@@ -30,12 +32,15 @@ async function runJob(body, signal) {
     if (signal.aborted || enough) stop();
   }
   if (job.state === "done" || enough) return job.answer ?? job.counts;
-  throw new Problem(job.error?.detail ?? "Someone cancelled this search on the server.");
+  throw new Problem(
+    inViewersWords(job.error?.detail ?? "Someone cancelled this search on the server."),
+  );
 }
 
 /**
- * Run `steps({call, job})` in place of whatever was running. `call(path, body)` makes a quick call
- * and `job(request)` a long one; both throw once the work has been cancelled.
+ * Run `steps({call, job, saved})` in place of whatever was running. `call(path, body)` makes a quick
+ * call, `job(request)` a long one, and `saved()` waits for the marks to be stored. All throw once
+ * the work has been cancelled.
  */
 export async function work(text, steps) {
   cancelWork();
@@ -50,6 +55,7 @@ export async function work(text, steps) {
   update({ busy: { text } });
   try {
     await steps({
+      saved: () => saved(signal),
       call: (path, body) => json(path, { body, signal }).then(unlessCancelled),
       job: (request) => runJob(request, signal).then(unlessCancelled),
     });

@@ -1,9 +1,21 @@
 // Feeds OpenSeadragon from the server's tile route.
 
-import { blob, route } from "../base/api.js";
+import { backOff, blob, isTransient, route } from "../base/api.js";
 import { report } from "../base/notices.js";
 
 const TILE_SIDE = 512;
+const failures = new WeakMap();
+
+/** OpenSeadragon takes a tile that failed not to exist, and would never ask for it again. */
+function askAgainLater(tile) {
+  failures.set(tile, (failures.get(tile) ?? 0) + 1);
+  const again = () => {
+    tile.exists = true;
+    // Setting the clip is a public way to have it look over its tiles.
+    tile.tiledImage?.setClip(null);
+  };
+  setTimeout(again, backOff(failures.get(tile)));
+}
 
 export function tileSource({ id, width, height }) {
   // OpenSeadragon counts levels up from a single pixel; the server counts halvings.
@@ -24,7 +36,9 @@ export function tileSource({ id, width, height }) {
         const bitmap = await createImageBitmap(await blob(job.src, { signal }));
         job.finish(bitmap, null, "imageBitmap");
       } catch (error) {
-        report(error);
+        if (error.status === 404) dispatchEvent(new Event("slidemissing"));
+        else report(error);
+        if (isTransient(error)) askAgainLater(job.tile);
         if (!signal.aborted) job.fail(error.message, null);
       }
     },
