@@ -3,6 +3,7 @@
 import csv
 import re
 import zipfile
+from collections import Counter
 
 import pytest
 from playwright.sync_api import expect
@@ -13,6 +14,7 @@ from tests.web.driver import (
     cards,
     draw,
     export,
+    open_session,
     saved,
     search,
     session_id,
@@ -22,6 +24,15 @@ from tests.web.driver import (
 )
 
 pytestmark = pytest.mark.browser
+
+
+def add_filter(page, key, test, value):
+    button(page, "Filter").click()
+    page.get_by_label("Filter on", exact=True).select_option(key)
+    page.get_by_label("Test").select_option(test)
+    page.get_by_label("Value").fill(value)
+    button(page, "Add").click()
+    settle(page)
 
 
 def test_open_draw_search_mark_refine_reload_and_export(page, serve, library):
@@ -82,7 +93,7 @@ def test_labels_on_a_removed_slide_are_named_on_the_page_and_in_an_export(page, 
     library.remove_slide("second")
     page.goto(f"{serve(library)}#session={answer.session}")
     expect(page.locator("#notes")).to_contain_text("Not used: 1 label on second. The slide was")
-    expect(page.get_by_label("Tag")).to_contain_text("stain: contains a, h; slide: not ")
+    expect(page.locator(".filter")).to_have_text(["stain contains a, h", f"slide is not {MARKUP}"])
     expect(page.locator(".source").first).to_have_attribute("title", "first\ncase: A\nstain: PAS")
     export(page, "Table")
     expect(page.get_by_role("alert")).to_have_text(
@@ -111,15 +122,35 @@ def test_scope_changes_keep_the_labels_and_more_hits_follow(page, serve, library
     first = session_id(page)
 
     page.get_by_label("Where to search").select_option("Other cases")
-    expect(page.locator("#gallery .source:not([title=second])")).to_have_count(0)
+    expect(page.locator("#gallery .source")).to_have_text(["second"] * 20)
     assert session_id(page) != first
     assert verdicts(page, library) == [True]
 
-    page.get_by_label("Tag", exact=True).select_option("stain: PAS")
+    add_filter(page, "stain", "is", "PAS")
     expect(page.locator("#notes")).to_contain_text("No hits")
     page.go_back()
-    expect(page.get_by_label("Tag", exact=True)).to_have_value("")
+    expect(page.locator(".filter")).to_have_count(0)
     expect(cards(page).first).to_be_visible()
+
+
+def test_filters_combine_and_hits_show_their_cases_and_tags(page, serve, library):
+    hits = library.feedback(open_session(page, serve(library), library)).hits
+    cases = Counter(hit.case for hit in hits)
+    button(page, "Display cases and tags").click()
+    page.get_by_label("stain").check()
+    page.get_by_label("Group the hits by case").check()
+    page.keyboard.press("Escape")
+    expect(page.locator(".group")).to_have_text([f"Case {c}{n} hits" for c, n in cases.items()])
+    second = cards(page).filter(has_text="second").first
+    expect(second.locator(".fact")).to_have_text(["Case B", "<b>H&E</b>"])
+    rank = next(rank for rank, hit in enumerate(hits, 1) if hit.slide == "second")
+    expect(second.locator(".rank")).to_have_text(str(rank))
+
+    add_filter(page, "stain", "contains", "pa")
+    add_filter(page, "slide", "is not", "first")
+    assert set(page.locator("#gallery .source").all_text_contents()) == {MARKUP}
+    button(page, "Remove the filter on stain").click()
+    expect(second).to_be_visible()
 
 
 def test_drawn_boxes_become_examples_and_labels_and_find_all_counts(page, serve, library):

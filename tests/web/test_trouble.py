@@ -105,7 +105,7 @@ def test_a_refused_image_keeps_its_form_and_the_advice_fits_the_screen(
 
 
 def test_pictures_that_failed_are_fetched_again(page, serve, library, console_errors):
-    pictures = re.compile("/thumbnails|/tile")
+    pictures = re.compile("/v1/(thumbnails|slides/.*/tile)")
     page.route(pictures, lambda route: route.abort())
     page.goto(f"{serve(library)}#slide=first")
     expect(page.get_by_text("No picture")).to_have_count(3)

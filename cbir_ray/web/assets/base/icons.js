@@ -18,6 +18,7 @@ const PATHS = {
   download: "M10 3v10M6 9l4 4 4-4M4 17h12",
   upload: "M10 13V3M6 7l4-4 4 4M4 17h12",
   search: "M9 3a6 6 0 1 0 0 12A6 6 0 0 0 9 3zM13.5 13.5L17 17",
+  tag: "M3 3h7l7 7-7 7-7-7zM6.5 6.5v.01",
   slides: "M3 4h14v12H3zM8 4v12",
 };
 

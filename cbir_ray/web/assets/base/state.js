@@ -10,7 +10,9 @@ export const state = {
   showTissue: false,
   showHeat: true,
   /** The settings of the next search: see search/scope.js. */
-  scope: { where: "library", tag: "", kind: "", method: "dense" },
+  scope: { where: "library", within: {}, kind: "", method: "dense" },
+  /** The case and tags that cards show, and whether hits are grouped by case. */
+  display: { facts: ["case"], byCase: false },
   session: null,
   /** The session's labels, by `placeKey`. */
   labels: new Map(),

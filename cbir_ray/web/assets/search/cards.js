@@ -2,6 +2,8 @@
 
 import { placeKey } from "../base/places.js";
 import { state } from "../base/state.js";
+import { count } from "../base/words.js";
+import { factsOfCard } from "./facts.js";
 
 const UNSURE = "The search is least sure of these places, so marking them teaches it most.";
 
@@ -10,6 +12,19 @@ const isLost = ({ lost, peer, slide }) => lost || (!peer && !state.slides.has(sl
 /** Give each place the `rank` that its card and its box on the slide show. */
 const ranked = (places, prefix = "") =>
   places.map((place, index) => ({ ...place, rank: `${prefix}${index + 1}`, lost: isLost(place) }));
+
+/** A group for each case, in the order of their best hits. A slide with no case stands alone. */
+function byCase(hits) {
+  const titleOf = (hit) => {
+    const name = factsOfCard(hit).get("case");
+    return (name ? `Case ${name}` : `Slide ${hit.slide}`) + (hit.peer ? ` at ${hit.peer}` : "");
+  };
+  return Array.from(Map.groupBy(hits, titleOf), ([title, cards]) => ({
+    title,
+    about: count(cards.length, "hit"),
+    cards,
+  }));
+}
 
 /** The gallery's groups in their order, as `{title, about, cards}`. */
 export function groups() {
@@ -20,7 +35,9 @@ export function groups() {
     return [{ cards: ranked(open?.matches ?? []) }];
   }
   const unsure = { title: "Unsure", about: UNSURE, cards: ranked(page?.uncertain ?? [], "?") };
-  return [{ cards: ranked(page?.hits ?? []) }, unsure].filter(({ cards }) => cards.length);
+  const hits = ranked(page?.hits ?? []);
+  const best = state.display.byCase ? byCase(hits) : [{ cards: hits }];
+  return [...best, unsure].filter(({ cards }) => cards.length);
 }
 
 export const cards = () => groups().flatMap((group) => group.cards);

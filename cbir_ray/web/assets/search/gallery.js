@@ -10,6 +10,7 @@ import { thumbnail } from "../base/thumbnails.js";
 import { hitBadges } from "../base/views.js";
 import { showPlace } from "../stage/stage.js";
 import { groups, selectedCard, verdictOf } from "./cards.js";
+import { factsOfCard } from "./facts.js";
 import { mark, undo, unsavedKeys } from "./labels.js";
 
 const FOLLOW_AFTER_MS = 200;
@@ -38,10 +39,16 @@ function footnote(card) {
   return card.author && h("small", {}, `by ${card.author}`);
 }
 
-/** A hit's case and tags, as lines of text. */
-function facts(card) {
-  const given = Object.entries({ case: card.case, ...card.tags }).filter(([, value]) => value);
-  return given.map(([name, value]) => `${name}: ${value}`);
+function chosenFacts(facts) {
+  const names = state.display.facts.filter((name) => facts.has(name));
+  return names.map((name) => {
+    const value = facts.get(name);
+    return h(
+      "small.fact",
+      { title: `${name}: ${value}` },
+      name === "case" ? `Case ${value}` : value,
+    );
+  });
 }
 
 function build(card) {
@@ -56,6 +63,8 @@ function build(card) {
     update({ selected: key });
     visit(card);
   };
+  const facts = factsOfCard(card);
+  const lines = Array.from(facts, ([name, value]) => `${name}: ${value}`);
   const source = card.peer ? `${card.slide} at ${card.peer}` : card.slide;
   const title = card.score == null ? source : `${source}, score ${card.score.toFixed(3)}`;
   return h(
@@ -68,7 +77,8 @@ function build(card) {
       h("span.rank", {}, card.rank),
       move(card),
     ),
-    h("span.source", { title: [source, ...facts(card)].join("\n") }, wrapped(source)),
+    h("span.source", { title: [source, ...lines].join("\n") }, wrapped(source)),
+    chosenFacts(facts),
     h("div.row", {}, footnote(card), verdict("right", true, "R"), verdict("wrong", false, "W")),
     h("span.badges"),
   );
@@ -105,7 +115,7 @@ async function drawBadges() {
   }
 }
 
-let shown = null;
+let shown = [];
 
 const heading = ({ title, about }) =>
   title && h("li.group", {}, h("strong", {}, title), h("small", {}, about));
@@ -113,10 +123,10 @@ const heading = ({ title, about }) =>
 function redraw() {
   const parts = groups().map((group) => ({ ...group, cards: group.cards.slice(0, MOST_CARDS) }));
   const listed = parts.flatMap((group) => group.cards);
-  const page = state.tab === "hits" && state.page;
-  const keys = listed.map((card) => [placeKey(card), card.lost, card.overruled]).join();
-  if (keys !== shown?.keys || page !== shown.page) {
-    shown = { keys, page };
+  const keys = listed.map((card) => [placeKey(card), card.overruled]).join();
+  const sources = [keys, state.tab === "hits" && state.page, state.slides, state.display];
+  if (sources.some((source, index) => source !== shown[index])) {
+    shown = sources;
     elements = new Map(listed.map((card) => [placeKey(card), { card, element: build(card) }]));
     const elementOf = (card) => elements.get(placeKey(card)).element;
     show(
@@ -128,7 +138,7 @@ function redraw() {
   decorate();
 }
 
-watch(["page", "labels", "counts", "tab", "slide", "slides", "selected"], redraw);
+watch(["page", "labels", "counts", "tab", "slide", "slides", "display", "selected"], redraw);
 // What the badges come from may have changed in another view, or another window.
 watch(["view"], drawBadges);
 addEventListener("focus", drawBadges);

@@ -1,12 +1,13 @@
 // What surrounds the gallery: its tabs, the sentences above it, and the buttons below.
 
 import { byId, h, show } from "../base/dom.js";
-import { icon } from "../base/icons.js";
+import { icon, iconButton } from "../base/icons.js";
 import { bind } from "../base/keys.js";
 import { inViewersWords } from "../base/refusals.js";
 import { state, update, watch } from "../base/state.js";
 import { count, number, some } from "../base/words.js";
 import { countsTable, isOutOfDate } from "./counts.js";
+import { askForDisplay } from "./facts.js";
 import { undo } from "./labels.js";
 import { findAll, moreHits, refine } from "./session.js";
 
@@ -125,6 +126,7 @@ watch(["page", "labels", "counts", "tab"], () => {
     tab("labels", "Labels", state.labels.size),
     state.counts && tab("counts", isOutOfDate() ? "Old counts" : "Counts", state.counts.total),
     h("small", {}, h("kbd", {}, "R"), "right", h("kbd", {}, "W"), "wrong"),
+    iconButton("tag", "Display cases and tags", askForDisplay),
   );
   show(byId("notes"), notes());
 });

@@ -1,10 +1,9 @@
 // Where and how to search: the menus, and the query fields that they stand for.
 
-import { menu } from "../base/dom.js";
+import { h, menu } from "../base/dom.js";
 import { state, update } from "../base/state.js";
-import { some } from "../base/words.js";
+import { filterControls } from "./filters.js";
 
-const MOST_VALUES = 200;
 const EXCLUDE = { library: "region", "other slides": "slide", "other cases": "case" };
 const KINDS = [
   ["", "Object or tissue"],
@@ -20,8 +19,8 @@ const METHODS = [
 
 /** The fields that the menus give a query for these examples. */
 export function queryOptions(examples) {
-  const { where, tag, kind, method, slide = state.slide, others } = state.scope;
-  const within = { ...(tag && JSON.parse(tag)), ...(where === "slide" && { slide: [slide] }) };
+  const { where, kind, method, slide = state.slide, others } = state.scope;
+  const within = { ...state.scope.within, ...(where === "slide" && { slide: [slide] }) };
   // An image has no slide or case of its own to leave out.
   const exclude = (examples.some((example) => example.slide) && EXCLUDE[where]) || "region";
   return { exclude, within, kind: kind || null, method, ...others };
@@ -31,45 +30,21 @@ export function queryOptions(examples) {
 export function scopeOf({ exclude, within, kind, method, per_slide, per_case, feedback, peers }) {
   const { slide, ...tags } = within;
   const one = slide?.length === 1 && exclude === "region";
-  const filter = one ? tags : within;
   return {
     where: one
       ? "slide"
       : (Object.keys(EXCLUDE).find((key) => EXCLUDE[key] === exclude) ?? "library"),
     slide: one ? slide[0] : undefined,
-    tag: Object.keys(filter).length ? JSON.stringify(filter) : "",
+    within: one ? tags : within,
     kind: kind ?? "",
     method,
     others: { per_slide, per_case, feedback, peers },
   };
 }
 
-const TESTS = { equals: "", contains: "contains ", not_equals: "not ", not_contains: "without " };
-
-/** A filter's condition in words. It is a list of values, or has a list for each kind of test. */
-function condition(values) {
-  return Object.entries(Array.isArray(values) ? { equals: values } : values)
-    .filter(([, texts]) => texts.length)
-    .map(([test, texts]) => TESTS[test] + some(texts))
-    .join(", ");
-}
-
-function tagRows(slides) {
-  const pairs = slides.flatMap((slide) => Object.entries(slide.tags));
-  const filters = [...Map.groupBy(pairs, ([key]) => key)].flatMap(([key, group]) => {
-    const values = [...new Set(group.map(([, value]) => value))].sort();
-    return values.slice(0, MOST_VALUES).map((value) => JSON.stringify({ [key]: [value] }));
-  });
-  const text = (filter) =>
-    Object.entries(JSON.parse(filter))
-      .map(([key, values]) => `${key}: ${condition(values)}`)
-      .join("; ");
-  return [...new Set([...filters, state.scope.tag])].filter(Boolean).map((f) => [f, text(f)]);
-}
-
 export function scopeMenus(changed) {
   const slides = [...(state.slides?.values() ?? [])];
-  const { where, tag, kind, method, slide = state.slide } = state.scope;
+  const { where, within, kind, method, slide = state.slide } = state.scope;
   const set = (changes) => {
     update({ scope: { ...state.scope, ...changes } });
     changed();
@@ -82,13 +57,16 @@ export function scopeMenus(changed) {
     ["other slides", "Other slides"],
     ["other cases", "Other cases", !slides.some((other) => other.case)],
   ];
-  const tags = tagRows(slides);
   return [
     menu("Where to search", places, elsewhere ? "kept" : where, (value) =>
       set({ where: value, slide: undefined }),
     ),
-    tags.length > 0 && menu("Tag", [["", "Any tag"], ...tags], tag, (value) => set({ tag: value })),
     method === "dense" && menu("What the box holds", KINDS, kind, (value) => set({ kind: value })),
     menu("Method", METHODS, method, (value) => set({ method: value })),
+    h(
+      "div.filters",
+      {},
+      filterControls(within, (value) => set({ within: value })),
+    ),
   ];
 }

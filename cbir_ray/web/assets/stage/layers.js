@@ -1,6 +1,7 @@
 // Pictures laid over the whole slide: the tissue mask and the heat map.
 
 import { blob, route } from "../base/api.js";
+import { toBase64 } from "../base/files.js";
 import { state, watch } from "../base/state.js";
 import { openSlide, viewer } from "./stage.js";
 
@@ -15,8 +16,8 @@ function addLayer(keys, path, look) {
     if (shown) viewer.world.removeItem(shown);
     shown = null;
     if (!viewer.isOpen() || !path()) return;
-    const url = URL.createObjectURL(await blob(path(), { signal }));
-    signal.addEventListener("abort", () => URL.revokeObjectURL(url));
+    const url = `data:image/png;base64,${await toBase64(await blob(path(), { signal }))}`;
+    if (signal.aborted) return;
     const success = ({ item }) => {
       if (signal.aborted) viewer.world.removeItem(item);
       else shown = item;
