@@ -25,7 +25,7 @@ _GREY = 0.85
 
 _CYTOPLASM, _NUCLEUS = 1.5, 3.5
 """How many deviations from the red cells each lies, at least."""
-_CYTOPLASM_SHARE, _NUCLEUS_SHARE = 0.25, 0.5
+_CYTOPLASM_SHARE, _NUCLEUS_SHARE = 0.18, 0.5
 """Where each ends, as a share of the strength of its own cell. In a deeply stained cell the
 cytoplasm passes the bar for a nucleus, and the blur round it passes that for cytoplasm."""
 
