@@ -11,10 +11,13 @@ labels=site=onprem
 if [ "${2:-}" = library ]; then labels=$labels,library=yes; fi
 
 export XDG_CACHE_HOME="${XDG_CACHE_HOME:-$HOME/.cache}"
+aws="$HOME/.aws"
 # Without this file in its home, Ray probes cloud metadata addresses.
 export HOME="$XDG_CACHE_HOME/cbir-ray/node"
 mkdir -p "$HOME"
 echo '{}' > "$HOME/ray_bootstrap_config.yaml"
+# AWS profiles and their cached logins are looked for in the home folder.
+ln -sfn "$aws" "$HOME/.aws"
 export RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=disabled://
 export RAY_worker_niceness=0 PYTHONWARNINGS=ignore::DeprecationWarning
 

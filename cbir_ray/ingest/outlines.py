@@ -68,7 +68,7 @@ class Outlines:
 
     def _resolve(self, path: str | Path) -> Path:
         try:
-            return resolve_file(path, self._roots, self._buckets)
+            return resolve_file(path, self._roots, self._buckets, _SUFFIXES)
         except NotFoundError:
             raise NotFoundError(f"The outline {path} does not exist.") from None
 

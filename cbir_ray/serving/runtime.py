@@ -80,6 +80,8 @@ def private_environment() -> Iterator[Path]:
         (folder := Path(home, "ray")).mkdir()
         # Without this file Ray probes metadata addresses, even with usage reports turned off.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        # AWS profiles and their cached logins are looked for in the home folder.
+        Path(home, ".aws").symlink_to(Path.home() / ".aws")
         os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
         os.environ.update(TUNING | _ONE_MACHINE, HOME=home, RAY_AUTH_TOKEN=secrets.token_hex(32))
         os.environ.pop("RAY_ADDRESS", None)

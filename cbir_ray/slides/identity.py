@@ -5,9 +5,9 @@ import re
 import stat
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +20,8 @@ WHOLE_UP_TO = 64 * 2**20
 """The size up to which a fingerprint covers every byte of a file."""
 
 _SAMPLES, _SAMPLE_BYTES = 32, 32 * 2**10
-_ZARR_METADATA = (".zgroup", ".zattrs", ".zarray", "zarr.json")
+_DICOM = (".dcm", ".dicom")
+ZARR_METADATA = (".zgroup", ".zattrs", ".zarray", "zarr.json")
 # Some file systems keep times to two seconds, so a second write that soon may leave no trace.
 _CLOCK_STEP_NS = 2 * 10**9
 
@@ -70,7 +71,7 @@ def recent_stamp(path: Path) -> str:
         files = files_of(path)
         watched = files
         if is_zarr(path):
-            watched = [file for file in files if file.name in _ZARR_METADATA]
+            watched = [file for file in files if file.name in ZARR_METADATA]
         if path.is_dir() or is_dicom(path):
             watched = [*watched, *{file.parent for file in watched}]
         states, found = _states(watched), _stamp_of(path, files)
@@ -129,28 +130,38 @@ def dicom_slides(folder: Path) -> list[list[Path]]:
 
 def visible(folder: Path) -> list[Path]:
     """List a folder, without hidden files and those that operating systems leave behind."""
+    return sorted(filter(is_visible, folder.iterdir()))
+
+
+def is_visible(path: Path) -> bool:
     litter = ("thumbs.db", "__macosx", "@eadir", "$recycle.bin", "system volume information")
-    return sorted(
-        path
-        for path in folder.iterdir()
-        if not path.name.startswith(".") and path.name.lower() not in litter
-    )
+    return not path.name.startswith(".") and path.name.lower() not in litter
 
 
 def is_zarr(path: Path) -> bool:
     return path.is_dir() and (
-        path.suffix == ".zarr" or any((path / name).is_file() for name in _ZARR_METADATA)
+        path.suffix == ".zarr" or any((path / name).is_file() for name in ZARR_METADATA)
     )
 
 
-def is_dicom(path: Path) -> bool:
-    if path.suffix.lower() in (".dcm", ".dicom"):
+def is_dicom(path: Path, start: Callable[[int], bytes] | None = None) -> bool:
+    """`start` gives that many of the file's first bytes, if the file is not on this machine."""
+    if path.suffix.lower() in _DICOM:
         return True
-    # Archives also name DICOM files by a bare number or UID.
-    if path.suffix[1:].isalpha() or path.name == "DICOMDIR" or not path.is_file():
+    if not may_be_dicom(path) or not (start or path.is_file()):
         return False
+    return (start or partial(_start_of, path))(132)[128:] == b"DICM"
+
+
+def may_be_dicom(path: Path) -> bool:
+    """Archives also name DICOM files by a bare number or UID."""
+    bare = not path.suffix[1:].isalpha() and path.name != "DICOMDIR"
+    return bare or path.suffix.lower() in _DICOM
+
+
+def _start_of(path: Path, count: int) -> bytes:
     with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM"
+        return file.read(count)
 
 
 @contextmanager
@@ -197,7 +208,7 @@ def _zarr_digests(store: Path, files: list[Path]) -> list[bytes]:
     listing = [
         (str(file.relative_to(store)), size) for file, size in zip(files, sizes, strict=True)
     ]
-    metadata = [file for file in files if file.name in _ZARR_METADATA]
+    metadata = [file for file in files if file.name in ZARR_METADATA]
     return [ascii(listing).encode(), *map(_digest, metadata + files[::step])]
 
 

@@ -3,24 +3,21 @@
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
 from cbir_ray.errors import CbirError, ForbiddenError, InvalidError, NotFoundError
 from cbir_ray.slides.buckets import Buckets
-from cbir_ray.slides.formats import UNREADABLE
-from cbir_ray.slides.identity import dicom_slides, files_of, is_dicom, is_zarr, reading, visible
+from cbir_ray.slides.hamamatsu import files_to_read, images_of, is_hamamatsu, is_named_after
+from cbir_ray.slides.identity import dicom_slides, is_dicom, is_zarr, reading, visible
+from cbir_ray.slides.names import is_slide_name
 from cbir_ray.tables import Row, read_table
 
 Failure: TypeAlias = tuple[Path, CbirError]
 
 _MANIFESTS = {".csv", ".tsv", ".txt"}
-_PLAIN = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".gif", ".jp2", ".j2k"}
-_TIFF = {".tif", ".tiff", ".btf", ".tf2", ".tf8", ".svs", ".qptiff", ".ptif", ".ptiff"}
-_VENDOR = {".ndpi", ".vms", ".vmu", ".scn", ".mrxs", ".svslide", ".bif", ".czi", ".avs"}
-# Formats that we cannot read are listed too, so that they are reported and not passed over.
-_SLIDES = _PLAIN | _TIFF | _VENDOR | UNREADABLE | {".heic"}
 _NOT_GIVEN = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "unknown"}
 
 
@@ -58,8 +55,7 @@ def find_sources(
     for path in map(finder.path_of, paths):
         is_manifest = path.suffix.lower() in _MANIFESTS
         try:
-            finder.fetch(path)
-            entries = list(finder.manifest(path) if is_manifest else finder.walk(path, set()))
+            entries = list(finder.manifest(path) if is_manifest else finder.slides(path))
             if not entries:
                 raise NotFoundError(f"There are no slides in {path}.")
         except CbirError as error:
@@ -76,11 +72,17 @@ def find_sources(
 
 
 def resolve_file(
-    path: str | Path, roots: Sequence[str | Path] | None, buckets: Buckets | None
+    path: str | Path,
+    roots: Sequence[str | Path] | None,
+    buckets: Buckets | None,
+    suffixes: tuple[str, ...],
 ) -> Path:
-    """Return the real path of something that goes with a slide, by the rules of `find_sources`."""
+    """Return the real path of something that goes with a slide, by the rules of `find_sources`.
+
+    Of a folder in a bucket, only the files that end in one of `suffixes` are fetched.
+    """
     finder = _Finder(roots, buckets)
-    finder.fetch(local := finder.path_of(path))
+    finder.fetch_files(local := finder.path_of(path), suffixes)
     with reading(local):
         return finder.resolve(_as_spelt_on_disk(local))
 
@@ -88,8 +90,19 @@ def resolve_file(
 class _Finder:
     def __init__(self, roots: Sequence[str | Path] | None, buckets: Buckets | None) -> None:
         self.path_of = buckets.path_of if buckets else Path
-        self.fetch = buckets.fetch if buckets else lambda path: None
+        self.fetch_files = buckets.fetch_files if buckets else lambda path, suffixes: None
+        self._fetch = buckets.fetch if buckets else lambda path: []
+        self._held_back = buckets.held_back if buckets else set()
         self._roots = roots and [os.path.realpath(self.path_of(root)) for root in roots]
+
+    def slides(self, path: Path) -> Iterator[Source | Failure]:
+        """Find the slides of a file or a folder. One that was fetched in part is left out."""
+        yield from (unfetched := self._fetch(path))
+        if unfetched and not path.exists():
+            return
+        for entry in self.walk(path, set()):
+            if (entry.path if isinstance(entry, Source) else entry[0]) not in self._held_back:
+                yield entry
 
     def walk(self, path: Path, seen: set[Path]) -> Iterator[Source | Failure]:
         try:
@@ -104,13 +117,15 @@ class _Finder:
             yield path, error
 
     def manifest(self, manifest: Path) -> Iterator[Source | Failure]:
+        self.fetch_files(manifest, ())
         with reading(manifest):
             rows = read_table(self.resolve(manifest), ["path"])
         for row in rows:
             path = manifest
             try:
                 path = self._beside(manifest, row["path"])
-                self.fetch(path)
+                for _, refusal in self._fetch(path):
+                    raise refusal
                 path = _as_spelt_on_disk(path)
                 source, outline = self._source(path), row.cells.get("outline", "")
                 yield Source(
@@ -141,7 +156,7 @@ class _Finder:
             yield from [self._source(files[0]) for files in dicom_slides(folder)]
         except CbirError as error:
             yield folder, error
-        slides = {entry for entry in entries if entry.suffix.lower() in _SLIDES}
+        slides = {entry for entry in entries if is_slide_name(entry)}
         parts = {part for slide in slides for part in _parts(slide, entries)}
         for entry in entries:
             if entry not in parts and (entry in slides or entry.is_dir()):
@@ -156,7 +171,7 @@ class _Finder:
                 own = next((files[0] for files in slides if real in files), real)
                 path = real = real.parent if len(slides) == 1 else own
             if self._roots is not None:
-                for file in files_of(real):
+                for file in files_to_read(real):
                     self.resolve(file)
             name = real.name.removesuffix(".zarr") if real.is_dir() else path.stem
         return Source(real, unicodedata.normalize("NFC", name.removesuffix(".ome")))
@@ -178,10 +193,13 @@ def _parts(slide: Path, entries: list[Path]) -> list[Path]:
     """List a slide's companion files and folders, which would otherwise be taken for slides."""
     if slide.suffix.lower() == ".mrxs":
         return [slide.with_suffix("")]
-    if slide.suffix.lower() in (".vms", ".vmu"):
-        starts = tuple(slide.stem + mark for mark in "._(")
-        return [one for one in entries if one.name.startswith(starts) and one.suffix == ".jpg"]
-    return []
+    if not is_hamamatsu(slide):
+        return []
+    parts = [one for one in entries if is_named_after(slide, one)]
+    # A slide that cannot be read is reported when its own turn comes.
+    with suppress(CbirError):
+        parts += images_of(slide)
+    return parts
 
 
 def _as_spelt_on_disk(path: Path) -> Path:

@@ -21,7 +21,8 @@ from cbir_ray.serving.remote import singleton
 from cbir_ray.serving.serialisation import serialise
 from cbir_ray.serving.settings import Settings, Storage
 from cbir_ray.slides import buckets
-from cbir_ray.slides.identity import files_of, stamp
+from cbir_ray.slides.hamamatsu import files_to_read
+from cbir_ray.slides.identity import stamp
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -76,7 +77,7 @@ class FileServer:
         if not self._stores(bool(known) and all(known), site):
             return None
         name = slide_name(path, stamp(Path(path)))
-        files = {str(file.relative_to(Path(path).parent)): file for file in files_of(Path(path))}
+        files = {str(f.relative_to(Path(path).parent)): f for f in files_to_read(Path(path))}
         return name, {to: self._upload(file, f"{name}/{to}") for to, file in files.items()}
 
     def expired(self, names: Sequence[str], site: Site) -> list[str]:

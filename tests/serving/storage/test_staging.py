@@ -3,11 +3,13 @@
 import pytest
 
 from cbir_ray.backend.shard import Shard
-from cbir_ray.errors import ForbiddenError, UnavailableError
+from cbir_ray.errors import DamagedError, ForbiddenError, UnavailableError
 from cbir_ray.serving.settings import Settings, Storage
 from cbir_ray.serving.storage.file_server import FileServer, opened
 from cbir_ray.serving.storage.staging import StagedFiles
+from cbir_ray.slides import open_slide
 from tests.serving.slides import OPTIONS, write_slides
+from tests.serving.vms import VMS_IMAGES, write_vms
 
 
 class Node(StagedFiles):
@@ -51,6 +53,22 @@ def test_a_node_stages_a_file_once_and_reads_the_same_pixels(settings, library):
     assert copy.stat().st_mode & 0o077 == 0
     there, here = (Shard(f, 2**20).slide(slide) for f in (node, library.backend.archive.files))
     assert (there.read(slide.extent) == here.read(slide.extent)).all()
+
+
+def test_a_vms_slide_is_staged_with_its_images(library, tmp_path):
+    storage = Storage(url=str(tmp_path / "store"))
+    node = Node(Settings(library=library.path, staging=tmp_path / "copy", storage=storage), "cloud")
+    slide = write_vms(tmp_path / "scans/a.vms")
+    (slide.parent / "other.jpg").touch()
+    node._file_server.expect("job", {str(slide): True})
+    staged = node.slide_path(str(slide))
+    assert {file.name for file in staged.parent.iterdir()} == {"a.vms", *VMS_IMAGES}
+    there, here = open_slide(staged), open_slide(slide)
+    assert (there.read(there.bounds) == here.read(here.bounds)).all()
+
+    slide.write_text(slide.read_text().replace("a_macro.jpg", "../library/catalog.sqlite"))
+    with pytest.raises(DamagedError, match="outside its own folder"):
+        node._file_server.offer_slide(str(slide), "cloud")
 
 
 def test_a_cloud_node_is_refused_all_of_a_private_slide(settings, library):
