@@ -19,7 +19,8 @@ def status(
     if not (cluster := found.cluster):
         print("Add --server URL to see a running server's nodes and actors.")
         return
-    print(f"{found.open_jobs} open jobs, {cluster.waiting_tasks} tasks waiting for a worker")
+    jobs = "Jobs are out of reach" if found.open_jobs is None else f"{found.open_jobs} open jobs"
+    print(f"{jobs}, {cluster.waiting_tasks} tasks waiting for a worker")
     print(
         f"{cluster.ingress_replicas} ingress replicas, peers: {', '.join(found.peers) or 'none'}\n"
     )

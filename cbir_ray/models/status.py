@@ -65,7 +65,8 @@ class Status(Model):
     admin: bool
     slides: int
     encoder: str | None
-    open_jobs: int
+    open_jobs: int | None
+    """Null while a server's jobs actor does not answer."""
     peers: list[str]
     cluster: Cluster | None
     """Null for a library that is used in process, without a server."""

@@ -5,6 +5,7 @@ from functools import cache, partial
 
 from fastapi import FastAPI
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -14,7 +15,7 @@ from cbir_ray.backend.context import Backend
 from cbir_ray.backup.history import last_backups
 from cbir_ray.calls import ENDPOINTS
 from cbir_ray.catalog.tokens import list_tokens
-from cbir_ray.errors import CbirError
+from cbir_ray.errors import CbirError, UnavailableError
 from cbir_ray.models.base import Nothing
 from cbir_ray.serving.http import openapi
 from cbir_ray.serving.http.access import Guard
@@ -62,7 +63,9 @@ def create_app(
         return JSONResponse({"status": "alive"})
 
     async def ready(_: Request) -> Response:
+        routes.check_room()
         check_ready()
+        await run_in_threadpool(_check_library, backend, audit)
         return JSONResponse({"status": "ready"})
 
     def metrics(_: Request) -> Response:
@@ -75,3 +78,15 @@ def create_app(
     app.add_route("/metrics", metrics)
     add_viewer(app)
     return app
+
+
+def _check_library(backend: Backend, audit: Audit | None) -> None:
+    """Every query reads the tokens and the slides, and writes a line of the audit log."""
+    try:
+        list_tokens(backend.archive.catalog)
+        backend.archive.snapshot()
+    except CbirError:
+        # Anyone may ask, and the catalog's own error names its folder.
+        raise UnavailableError("The library's catalog cannot be read.") from None
+    if audit:
+        audit.check_writable()

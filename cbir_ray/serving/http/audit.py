@@ -4,10 +4,12 @@ import fcntl
 import json
 import logging
 import os
+import tempfile
 import threading
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from io import FileIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -63,6 +65,11 @@ class Audit:
         except UnavailableError as error:
             logging.getLogger("cbir_ray").error("%s", error)
 
+    def check_writable(self) -> None:
+        """Raise if `record` would, as on a full or read-only disk, and add nothing to the log."""
+        with _writing(), _opened(self._path), tempfile.TemporaryFile(dir=self._path.parent) as new:
+            new.write(b"\n")
+
     def _write(self, call: Call, outcome: Mapping[str, int]) -> None:
         endpoint = call.endpoint
         entry = {"user": call.user, "call": f"{endpoint.method} {endpoint.path}", **outcome}
@@ -73,18 +80,28 @@ class Audit:
             if view and view in self._recent:
                 return
             now = datetime.now(UTC).isoformat(timespec="milliseconds")
-            try:
+            with _writing():
                 # An admin's call may destroy something, so its line has to survive a power cut.
                 _append(self._path, json.dumps({"time": now, **entry}), flush=endpoint.admin)
-            except OSError as error:
-                raise UnavailableError(f"Cannot write the audit log: {error.strerror}.") from None
             if view:
                 self._recent[view] = True
 
 
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnavailableError(f"Cannot write the audit log: {error.strerror}.") from None
+
+
+def _opened(path: Path) -> FileIO:
+    return open(path, "a+b", 0, opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
 def _append(path: Path, line: str, *, flush: bool) -> None:
     """Add a whole line, or nothing. The file is opened each time, so that it can be rotated."""
-    with open(path, "a+b", 0, opener=lambda name, flags: os.open(name, flags, 0o600)) as log:
+    with _opened(path) as log:
         fcntl.flock(log, fcntl.LOCK_EX)
         size, data = os.fstat(log.fileno()).st_size, f"{line}\n".encode()
         # A power cut may have left part of a line, which must not spoil this one.

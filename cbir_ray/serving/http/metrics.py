@@ -34,7 +34,8 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("cbir_slides", "Slides in the library.", self.status.slides)
-        yield GaugeMetricFamily("cbir_open_jobs", "Jobs waiting or running.", self.status.open_jobs)
+        if (jobs := self.status.open_jobs) is not None:
+            yield GaugeMetricFamily("cbir_open_jobs", "Jobs waiting or running.", jobs)
         yield GaugeMetricFamily(
             "cbir_last_backup_timestamp_seconds",
             "When the last finished backup was taken, or 0.",

@@ -67,9 +67,12 @@ class Routes:
         self._timings.add("request", label, time.perf_counter() - started)
         return response
 
-    def _start(self, work: Callable[[], Response]) -> asyncio.Future[Response]:
+    def check_room(self) -> None:
         if self._free <= 0:
             raise UnavailableError("The server has too many requests in hand: try again shortly.")
+
+    def _start(self, work: Callable[[], Response]) -> asyncio.Future[Response]:
+        self.check_room()
         self._free -= 1
         running = asyncio.get_running_loop().run_in_executor(self._threads, work)
         # The place is taken until the thread ends, which may be after its caller has hung up.

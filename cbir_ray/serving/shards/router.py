@@ -60,6 +60,7 @@ class Router:
         self.follower = Follower(role, os.getpid())
         self._supervisor, self._settings, self._timings = supervisor, settings, timings
         self._layout: Layout | None = None
+        self._supervisor_lost = False
         self._changed = threading.Condition()
         self._in_hand: Counter[str] = Counter()
         threading.Thread(target=self._follow, daemon=True).start()
@@ -76,6 +77,9 @@ class Router:
         return self._run(snapshot, work, None, movable=movable)
 
     def check_ready(self) -> None:
+        if self._supervisor_lost:
+            # The search actors end with it, so the last layout names only dead ones.
+            raise UnavailableError("The supervisor is restarting.")
         layout = self._layout
         for part in layout.split.parts if layout else [Part(False, 0)]:
             if not any(route.site == "onprem" for route in self._routes(part)):
@@ -90,10 +94,11 @@ class Router:
                 )
                 layout = ray.get(asked, timeout=self._settings.deadline_seconds)
             except RayError:
+                self._supervisor_lost = True
                 time.sleep(POLL_SECONDS)
                 continue
             with self._changed:
-                self._layout = layout or self._layout
+                self._layout, self._supervisor_lost = layout or self._layout, False
                 self._changed.notify_all()
 
     def _routes(self, part: Part) -> Iterable[Route]:

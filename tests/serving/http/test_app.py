@@ -84,7 +84,9 @@ def test_a_full_server_says_503_and_still_passes_its_health_check(library):
     with in_thread(app) as url, under_load(Client(url).slides, clients=2):
         eventually(lambda: len(entered) == 2)
         refused, alive = (httpx.get(url + p, trust_env=False) for p in ("/v1/status", "/healthz"))
+        unready = httpx.get(f"{url}/readyz", trust_env=False)
         go_on.set()
+    assert "too many requests" in problem(unready, 503)
     assert "too many requests" in problem(refused, 503)
     assert refused.headers["retry-after"] == "1"
     assert alive.status_code == 200

@@ -1,5 +1,6 @@
 """Where a query's work is sent, with search actors that run in this process."""
 
+import queue
 import threading
 from dataclasses import replace
 from types import SimpleNamespace
@@ -7,12 +8,14 @@ from types import SimpleNamespace
 import pytest
 from ray.exceptions import ActorDiedError
 
+from cbir_ray.errors import UnavailableError
 from cbir_ray.serving.serialisation import serialise
 from cbir_ray.serving.settings import Settings
 from cbir_ray.serving.shards import router
 from cbir_ray.serving.shards.layout import Layout, Route, Split
 from cbir_ray.serving.shards.search_actor import SearchActor
 from cbir_ray.serving.timings import Timings
+from load_tests.servers import eventually
 from tests.serving.slides import PRIVATE, PURPLE_CELL, SHARED, places
 
 
@@ -74,3 +77,27 @@ def test_an_allowed_query_goes_round_a_dead_replica_and_sends_bytes_with_no_name
     assert {type(payload) for payload in cloud.received} == {bytes}
     assert b"open-1" in b"".join(cloud.received)
     assert b"secret" not in b"".join(cloud.received)
+
+
+def test_a_router_is_not_ready_while_its_supervisor_is_lost(monkeypatch):
+    replies, split = queue.Queue(), Split(1, 0)
+    layout = Layout(1, 1, split, {split.parts[0]: [Route("a", "onprem", None)]})
+
+    def get(asked, timeout):
+        if (reply := replies.get()) is ActorDiedError:
+            raise reply
+        return reply
+
+    def is_ready():
+        try:
+            shards.check_ready()
+        except UnavailableError:
+            return False
+        return True
+
+    monkeypatch.setattr(router, "ray", SimpleNamespace(get=get))
+    supervisor = SimpleNamespace(follow=SimpleNamespace(remote=lambda *_: None))
+    shards = router.Router(supervisor, "ingress", Settings(), Timings())
+    for reply in (layout, ActorDiedError, layout):
+        replies.put(reply)
+        eventually(lambda reply=reply: is_ready() == (reply is layout))
