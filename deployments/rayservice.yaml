@@ -1,5 +1,7 @@
 # For KubeRay 1.5.1 or later, on one Kubernetes cluster whose nodes are labelled site=onprem or
 # site=cloud. It needs the image, the claims cbir-library and cbir-slides, and the secret cbir-s3.
+# Several nodes mount both claims, so the library's has to be ReadWriteMany, and the slides'
+# ReadWriteMany or ReadOnlyMany.
 # KubeRay probes Serve over plain HTTP, so TLS belongs to your Ingress. docs/deployment.md has the steps.
 apiVersion: ray.io/v1
 kind: RayService
@@ -42,10 +44,15 @@ spec:
         spec:
           nodeSelector: {site: onprem}
           restartPolicy: Never
-          securityContext: {runAsNonRoot: true, runAsUser: 1000}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 1000
+            fsGroup: 1000
+            fsGroupChangePolicy: OnRootMismatch
           containers:
             - name: ray-head
               image: cbir-ray:latest
+              imagePullPolicy: IfNotPresent
               ports:
                 - {name: gcs-server, containerPort: 6379}
                 - {name: dashboard, containerPort: 8265}
@@ -61,9 +68,10 @@ spec:
               volumeMounts:
                 - {name: library, mountPath: /library}
                 - {name: slides, mountPath: /slides, readOnly: true}
+          # Kubernetes gives the files of a claim to fsGroup, unless the claim is read-only here.
           volumes:
             - {name: library, persistentVolumeClaim: {claimName: cbir-library}}
-            - {name: slides, persistentVolumeClaim: {claimName: cbir-slides}}
+            - {name: slides, persistentVolumeClaim: {claimName: cbir-slides, readOnly: true}}
     workerGroupSpecs:
       - groupName: onprem
         labels: {site: onprem}
@@ -75,10 +83,15 @@ spec:
           spec:
             nodeSelector: {site: onprem}
             restartPolicy: Never
-            securityContext: {runAsNonRoot: true, runAsUser: 1000}
+            securityContext:
+              runAsNonRoot: true
+              runAsUser: 1000
+              fsGroup: 1000
+              fsGroupChangePolicy: OnRootMismatch
             containers:
               - name: ray-worker
                 image: cbir-ray:latest
+                imagePullPolicy: IfNotPresent
                 envFrom:
                   - secretRef: {name: cbir-s3}
                 resources:
@@ -88,8 +101,8 @@ spec:
                   - {name: slides, mountPath: /slides, readOnly: true}
                   - {name: staging, mountPath: /staging}
             volumes:
-              - {name: library, persistentVolumeClaim: {claimName: cbir-library}}
-              - {name: slides, persistentVolumeClaim: {claimName: cbir-slides}}
+              - {name: library, persistentVolumeClaim: {claimName: cbir-library, readOnly: true}}
+              - {name: slides, persistentVolumeClaim: {claimName: cbir-slides, readOnly: true}}
               - {name: staging, emptyDir: {}}
       # These pods mount neither the library nor the slides.
       - groupName: cloud
@@ -102,10 +115,15 @@ spec:
           spec:
             nodeSelector: {site: cloud}
             restartPolicy: Never
-            securityContext: {runAsNonRoot: true, runAsUser: 1000}
+            securityContext:
+              runAsNonRoot: true
+              runAsUser: 1000
+              fsGroup: 1000
+              fsGroupChangePolicy: OnRootMismatch
             containers:
               - name: ray-worker
                 image: cbir-ray:latest
+                imagePullPolicy: IfNotPresent
                 envFrom:
                   - secretRef: {name: cbir-s3}
                 resources:

@@ -3,10 +3,12 @@
 import contextlib
 import copy
 import gzip
+import json
 import pkgutil
 import re
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Literal
 
 import jsonschema
@@ -118,7 +120,9 @@ def check_launcher(config):
     validate_config({"cluster_synced_files": [], **config})
     assert config["provider"].keys() <= PROVIDER_KEYS[config["provider"]["type"]]
     assert config["auth"].keys() <= {"ssh_user"}
-    assert config["docker"].keys() <= {"image", "container_name"}
+    assert config["docker"].keys() <= {
+        *("image", "container_name", "run_options", "worker_run_options")
+    }
     assert config["head_node_type"] in config["available_node_types"]
     for kind in config["available_node_types"].values():
         assert kind["labels"].keys() <= LIBRARY_LABELS.keys()
@@ -216,6 +220,68 @@ def test_cloud_pods_can_reach_neither_the_library_nor_the_slides():
         assert pod["nodeSelector"]["site"] == group["labels"]["site"]
         claims = [volume for volume in pod["volumes"] if "persistentVolumeClaim" in volume]
         assert bool(claims) == (group["labels"]["site"] == "onprem")
+
+
+def test_pods_use_a_local_image_and_can_write_only_the_heads_library():
+    cluster = load("deployments/rayservice.yaml")["spec"]["rayClusterConfig"]
+    writable = []
+    for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
+        pod = group["template"]["spec"]
+        assert {container["imagePullPolicy"] for container in pod["containers"]} == {"IfNotPresent"}
+        assert pod["securityContext"]["fsGroup"] == pod["securityContext"]["runAsUser"]
+        claims = filter(None, (volume.get("persistentVolumeClaim") for volume in pod["volumes"]))
+        writable.append([claim["claimName"] for claim in claims if not claim.get("readOnly")])
+    assert writable == [["cbir-library"], [], []]
+
+
+def test_aws_nodes_leave_nothing_to_the_launchers_defaults():
+    config = load("cluster/aws.yaml")
+    for kind in config["available_node_types"].values():
+        assert kind["node_config"].keys() >= {
+            "ImageId",
+            "IamInstanceProfile",
+            "BlockDeviceMappings",
+        }
+    assert "--env AWS_EC2_METADATA_DISABLED=false" in config["docker"]["worker_run_options"]
+    for role in ("head", "worker"):
+        assert config[f"{role}_setup_commands"] == []
+        assert "--disable-usage-stats" in config[f"{role}_start_ray_commands"][-1]
+    for command in config["initialization_commands"]:
+        subprocess.run(["bash", "-n", "-c", command], check=True)
+
+
+def test_the_launcher_mounts_rays_token_where_the_images_user_looks():
+    from ray.autoscaler._private.auth_token import AUTH_TOKEN_REMOTE_PATH
+    from ray.autoscaler._private.command_runner import DockerCommandRunner
+
+    dockerfile = (ROOT / "deployments/Dockerfile").read_text()
+    image_env = re.findall(r"\b[A-Z]\w+=\S+", dockerfile.partition("\nENV ")[2])
+    commands = []
+
+    def on_host(command, **_):
+        commands.append(command)
+        return json.dumps(image_env).encode() if ".Config.Env" in command else b"docker"
+
+    # Nothing is run: the runner's way to its host only records the commands.
+    runner = object.__new__(DockerCommandRunner)
+    docker = load("cluster/aws.yaml")["docker"] | {"disable_shm_size_detection": True}
+    host = SimpleNamespace(run=on_host, ssh_user="ubuntu", cluster_name="c")
+    vars(runner).update(ssh_command_runner=host, docker_config=docker, docker_cmd="docker")
+    vars(runner).update(container_name=docker["container_name"], initialized=False)
+    runner.run_init(as_head=False, file_mounts={AUTH_TOKEN_REMOTE_PATH: "t"}, sync_run_yet=True)
+    assert ":/home/cbir/.ray/auth_token " in commands[-1]
+    assert "AWS_EC2_METADATA_DISABLED=false" in commands[-1]
+
+
+def test_a_joined_node_keeps_the_users_aws_profiles(tmp_path):
+    (tmp_path / ".aws").mkdir()
+    (tmp_path / ".aws/config").write_text("[profile lab]")
+    (tmp_path / "ray").write_text('#!/bin/sh\ncat "$HOME/.aws/config"')
+    (tmp_path / "ray").chmod(0o700)
+    env = {"PATH": f"{tmp_path}:/usr/bin:/bin", "HOME": str(tmp_path), "RAY_AUTH_TOKEN": "t"}
+    for _ in range(2):
+        shown = subprocess.check_output([ROOT / "cluster/join-onprem.sh", "127.0.0.1:1"], env=env)
+        assert shown == b"[profile lab]"
 
 
 def test_manifest_names_the_installed_ray():
