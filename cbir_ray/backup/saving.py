@@ -14,7 +14,7 @@ from cbir_ray.backend.batch import Progress
 from cbir_ray.backup import history
 from cbir_ray.backup.destination import INDEX, MANIFEST, OWNER, Backup, Destination, sha256
 from cbir_ray.catalog.catalog import FILE, Catalog
-from cbir_ray.errors import InvalidError, UnavailableError
+from cbir_ray.errors import DamagedError, InvalidError, UnavailableError
 from cbir_ray.index import locks
 
 _AUDIT_LOG = "audit.jsonl"
@@ -90,10 +90,14 @@ def _take_snapshot(archive: Archive, library: Path, folder: Path) -> Backup:
             with suppress(FileNotFoundError):
                 if path.is_file() and path.suffix != ".partial" and not path.name.startswith("."):
                     index[str(path.relative_to(archive.files.folder))] = path.stat().st_size
-    with closing(Catalog(folder)) as copy:
-        # A damaged catalog must not take the place of a sound backup.
-        copy.verify()
-        slides = len(copy.snapshot().slides)
+    try:
+        with closing(Catalog(folder)) as copy:
+            copy.verify()
+            slides = len(copy.snapshot().slides)
+    except DamagedError:
+        raise DamagedError(
+            f"The catalog of {library} is damaged, and was not backed up: restore an earlier one."
+        ) from None
     with suppress(FileNotFoundError):
         shutil.copyfile(library / _AUDIT_LOG, folder / _AUDIT_LOG)
     files = {name: sha256(folder / name) for name in (FILE, _AUDIT_LOG) if (folder / name).exists()}

@@ -1,6 +1,9 @@
 """Backing up to a folder, and restoring. The tests of buckets do the same with S3."""
 
 import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 
 import pytest
@@ -91,6 +94,33 @@ def test_a_slide_that_is_removed_meanwhile_leaves_a_whole_backup(library, save, 
     made, _, lost = restore(place, tmp_path / "new")
     assert (made.slides, lost) == (len(library.slides()), [])
     assert_sound(tmp_path / "new")
+
+
+def test_labels_go_on_during_a_backup_and_none_from_before_it_is_lost(
+    library, save, place, tmp_path
+):
+    answer = library.query("one", BOX)
+    library.label(answer.session, {answer.hits[0].id: True})
+    before = library.session(answer.session)
+
+    def label_from_another_thread(*_):
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(library.label, answer.session, {answer.hits[1].id: False}).result()
+
+    save(progress=label_from_another_thread)
+    restore(place, tmp_path / "new")
+    with Library(tmp_path / "new") as restored:
+        assert restored.session(answer.session) == before != library.session(answer.session)
+
+
+def test_a_damaged_catalog_does_not_replace_a_sound_backup(library, save, place):
+    sound = save()
+    with closing(sqlite3.connect(library.path / "catalog.sqlite")) as db, db:
+        db.execute("UPDATE slides SET record = 'torn'")
+    with pytest.raises(DamagedError) as refusal:
+        save(keep=1)
+    assert f"{library.path} is damaged" in str(refusal.value)
+    assert place.begun() == [sound.name]
 
 
 def test_only_new_files_are_copied_and_old_backups_take_theirs_along(library, save, place):
