@@ -1,4 +1,4 @@
-"""Marks on hits and on grid points, with a server that is slow, failing or silent."""
+"""Marks on hits and grid points, with other users, or a slow, failing or silent server."""
 
 import pytest
 from playwright.sync_api import expect
@@ -24,6 +24,16 @@ def press(page, *keys):
         page.keyboard.press(key)
 
 
+def stop_clock(page):
+    page.clock.pause_at(page.evaluate("Date.now() / 1000 + 60"))
+
+
+def sign_in(page, token):
+    page.get_by_label("Token").fill(token)
+    with page.expect_navigation():
+        press(page, "Enter")
+
+
 def open_grid(page, url, library):
     """Open a grid with the types a and b, and return what reads its first stored labels."""
     (grid,) = library.sample("first", step=128, patch=48, seed=1)
@@ -42,7 +52,7 @@ def open_grid(page, url, library):
 def test_a_silent_server_is_named_within_five_seconds_and_tried_again(page, serve, library):
     page.clock.install()
     open_session(page, serve(library), library)
-    page.clock.pause_at(page.evaluate("Date.now() / 1000 + 60"))
+    stop_clock(page)
     hold(page)
     with page.expect_request(LABELS):
         press(page, "r", "w")
@@ -135,8 +145,7 @@ def test_a_mark_refused_with_its_token_is_not_saved_for_the_next_user(
     first, second = (add_token(catalog, name) for name in ("first", "second"))
     session = library.query("first", box_round(PURPLE[0])).session
     page.goto(f"{serve(library)}#session={session}")
-    page.get_by_label("Token").fill(first)
-    press(page, "Enter")
+    sign_in(page, first)
     expect(cards(page)).to_have_count(20)
     held = hold(page)
     with page.expect_request(LABELS):
@@ -146,8 +155,46 @@ def test_a_mark_refused_with_its_token_is_not_saved_for_the_next_user(
     page.unroute(LABELS)
     expect(page.locator("#notices")).to_contain_text("1 mark was not saved.")
     expect(page.locator("#stage")).to_be_hidden()
-    page.get_by_label("Token").fill(second)
-    press(page, "Enter")
+    sign_in(page, second)
     expect(cards(page).first).to_be_visible()
     assert verdicts(page, library) == []
     forgive(console_errors, "401")
+
+
+def test_two_users_see_and_keep_each_others_marks(page, serve, library):
+    url, catalog = serve(library), library.backend.archive.catalog
+    ann, bob = (add_token(catalog, name) for name in ("ann", "bob"))
+    answer = library.query("first", box_round(PURPLE[0]))
+    first, second = (hit.id for hit in answer.hits[:2])
+
+    def as_bob(path, labels):
+        headers = {"Authorization": f"Bearer {bob}"}
+        assert page.request.post(f"{url}{path}/labels", data={"labels": labels}, headers=headers).ok
+        page.clock.fast_forward(60_000)
+
+    page.clock.install()
+    page.add_init_script(f"sessionStorage.setItem('cbir-ray token', '{ann}')")
+    page.goto(f"{url}#session={answer.session}")
+    expect(cards(page)).to_have_count(20)
+    stop_clock(page)
+    press(page, "r")
+    saved(page)
+    marks = [{"hit": first, "relevant": False}, {"hit": second, "relevant": True}]
+    as_bob(f"v1/sessions/{answer.session}", marks)
+    expect(page.locator("#notices")).to_contain_text("bob changed 1 mark of yours.")
+    expect(cards(page).nth(1)).to_contain_text("by bob")
+    press(page, "w")
+    expect(page.locator("#notices")).to_contain_text("You overruled 1 mark by bob.")
+    press(page, "u", "u")
+    saved(page)
+    labels = library.session(answer.session).labels
+    assert {label.hit: label.relevant for label in labels} == {first: False, second: True}
+
+    stored = open_grid(page, url, library)
+    press(page, "1")
+    assert stored(1) == "a"
+    as_bob(f"v1/grids/{library.grids()[0].id}", {"0": "b", "1": "b"})
+    expect(page.locator(".judged")).to_contain_text("by bob")
+    press(page, "Control+z", "1")
+    expect(page.locator("#notices")).to_contain_text("You overruled 1 mark by bob.")
+    assert stored(2) == "ba"

@@ -15,6 +15,7 @@ import "./saving_status.js";
 import { followAddress } from "./address.js";
 import { byId } from "./base/dom.js";
 import { resumeSaving } from "./base/saving.js";
+import { findUser } from "./base/sharing.js";
 import { state, watch } from "./base/state.js";
 import { loadSlides } from "./slide_list.js";
 
@@ -23,4 +24,5 @@ watch(["slides"], () => {
   for (const part of ["masthead", "search"]) byId(part).inert = !state.slides;
 });
 resumeSaving();
+findUser();
 loadSlides().then(followAddress);

@@ -5,14 +5,21 @@ import { h, show } from "../base/dom.js";
 import { download } from "../base/files.js";
 import { bind } from "../base/keys.js";
 import { saved, saver } from "../base/saving.js";
+import {
+  follow,
+  otherAuthor,
+  tellNotUndone,
+  tellOverruled,
+  tellOverruling,
+} from "../base/sharing.js";
 import { state } from "../base/state.js";
 import { thumbnail } from "../base/thumbnails.js";
 import { count } from "../base/words.js";
 import { showPlace } from "../stage/stage.js";
+import { inContext } from "./context.js";
 import { removeButton } from "./forms.js";
 import { KEYS, keepOnly, shareText, swatch, typeColour, typeNames } from "./types.js";
 
-const CONTEXT = 2;
 const AHEAD = 3;
 let current = null;
 
@@ -21,20 +28,11 @@ const grids = saver("grids", Object.fromEntries, (id, summary, marks) => {
   if (current?.grid.id === id) current.settled(summary, marks);
 });
 
-/** The patch, framed within its surroundings. */
-function inContext(slide, region) {
-  const { bounds } = state.slides.get(slide);
-  const side = Math.min(CONTEXT * region.width, bounds.width, bounds.height);
-  const start = (at, length, from, extent) =>
-    Math.round(Math.min(Math.max(from, at + (length - side) / 2), from + extent - side));
-  const x = start(region.x, region.width, bounds.x, bounds.width);
-  const y = start(region.y, region.height, bounds.y, bounds.height);
-  const [left, top, width, height] = [region.x - x, region.y - y, region.width, region.height].map(
-    (length) => `${(100 * length) / side}%`,
-  );
-  const picture = thumbnail({ slide, region: { x, y, width: side, height: side } }, 512);
-  return h("div.context", {}, picture, h("span.frame", { style: { left, top, width, height } }));
-}
+follow(
+  () =>
+    state.view === "atlas" && current?.picture.isConnected && route`v1/grids/${current.grid.id}`,
+  (grid) => current.refresh(grid),
+);
 
 class Labelling {
   constructor(grid, known, changed) {
@@ -87,6 +85,7 @@ class Labelling {
 
   drawPoint() {
     const [{ index }, { slide }, { region, label }] = [this, this.grid, this.points[this.index]];
+    const author = otherAuthor(this.points[index]);
     // The next few lie under this one, so that they have loaded when their turn comes.
     const wanted = this.points.slice(index, index + AHEAD).reverse();
     this.contexts = new Map(
@@ -97,21 +96,28 @@ class Labelling {
       this.caption,
       h("strong", {}, `Point ${index + 1} of ${this.points.length}`),
       h("span.chip", {}, label ?? "no label"),
+      label && author && h("small", {}, `by ${author}`),
       h("button.quiet", { onclick: () => this.undo(), disabled: !this.earlier.length }, "Undo"),
       h("button.quiet", { onclick: () => showPlace({ slide, region }) }, "Show on the slide"),
     );
   }
 
   set(index, label) {
-    this.points[index].label = label;
+    Object.assign(this.points[index], { label, author: state.user });
     grids.save(this.grid.id, [[index, label]]);
     this.select(index);
   }
 
   label(label, index = this.index) {
     if (!this.points[index]) return;
-    this.earlier.push([index, this.points[index].label]);
-    this.set(index, label);
+    const point = this.points[index];
+    this.earlier.push([index, point.label]);
+    if (label === point.label) {
+      this.select(index);
+    } else {
+      tellOverruling([point]);
+      this.set(index, label);
+    }
     if (!label) return;
     const next = this.nextOpen(index);
     this.select(next >= 0 ? next : Math.min(index + 1, this.points.length - 1));
@@ -124,7 +130,25 @@ class Labelling {
   }
 
   undo() {
-    if (this.earlier.length) this.set(...this.earlier.pop());
+    if (!this.earlier.length) return;
+    const [index, label] = this.earlier.pop();
+    if (label === this.points[index].label) this.select(index);
+    else if (otherAuthor(this.points[index])) tellNotUndone();
+    else this.set(index, label);
+  }
+
+  /** Take in the labels that others have given. */
+  refresh(grid) {
+    const differs = (index) => grid.points[index].label !== this.stored[index];
+    const indexes = [...this.points.keys()].filter(differs);
+    if (!indexes.length) return;
+    const replaced = indexes.filter((index) => this.stored[index]);
+    tellOverruled(replaced.map((index) => [this.points[index], grid.points[index]]));
+    for (const index of indexes) this.points[index].author = grid.points[index].author;
+    const marks = indexes.map((index) => [index, grid.points[index].label]);
+    this.types = typeNames(marks.map(([, label]) => label));
+    this.settled(grid, marks);
+    this.drawPoint();
   }
 
   /** Show what became of some marks. The cursor stays, as the next key may be on its way. */

@@ -23,6 +23,9 @@ export function report(error) {
   if (error.name !== "AbortError") post("failure", "alert", error.message);
 }
 
+/** Report lost work. Unlike other problems, it is not cleared when the next search starts. */
+export const reportLoss = (text) => post("loss", "alert", text);
+
 export function clearProblems() {
   for (const notice of byId("notices").querySelectorAll(".failure")) notice.remove();
 }

@@ -1,8 +1,8 @@
 // The one way to save marks, on hits and on grid points. They wait in a queue that outlasts a
 // reload, and are sent in order until the server stores or refuses them.
 
-import { backOff, isTransient, json, Problem, patience, route } from "./api.js";
-import { report } from "./notices.js";
+import { backOff, isTransient, json, patience, route } from "./api.js";
+import { reportLoss } from "./notices.js";
 import { token } from "./sign_in.js";
 import { state, update } from "./state.js";
 import { count } from "./words.js";
@@ -67,7 +67,7 @@ function refused(batch, { status, message }) {
   }
   const lost = status === 401 ? queue.filter(({ bearer }) => bearer === batch[0].bearer) : batch;
   const why = status === 401 ? "The server no longer accepts that sign-in." : message;
-  report(new Problem(`${count(marksIn(lost).length, "mark was", "marks were")} not saved. ${why}`));
+  reportLoss(`${count(marksIn(lost).length, "mark was", "marks were")} not saved. ${why}`);
   finish(lost);
 }
 

@@ -2,6 +2,8 @@
 
 export const state = {
   view: "search",
+  /** The name on the token, or null if the library has no tokens. */
+  user: null,
   /** The library's slides by id, or null until they have loaded. */
   slides: null,
   /** The id of the slide on the stage. */

@@ -5,6 +5,7 @@ import { iconButton } from "../base/icons.js";
 import { bind } from "../base/keys.js";
 import { tell } from "../base/notices.js";
 import { placeKey } from "../base/places.js";
+import { otherAuthor } from "../base/sharing.js";
 import { state, update, watch } from "../base/state.js";
 import { thumbnail } from "../base/thumbnails.js";
 import { hitBadges } from "../base/views.js";
@@ -36,7 +37,7 @@ function footnote(card) {
   if (card.lost) return h("small.lost", {}, "Slide gone");
   if (card.overruled) return h("small.lost", {}, "Overruled");
   if (card.source) return h("small.origin", { title: SOURCE }, "Source");
-  return card.author && h("small", {}, `by ${card.author}`);
+  return h("small.author");
 }
 
 function chosenFacts(facts) {
@@ -90,6 +91,9 @@ function decorate() {
     const verdict = verdictOf(card);
     element.dataset.verdict = verdict ?? "";
     element.toggleAttribute("data-unsaved", unsaved.has(key));
+    const [note, author] = [element.querySelector(".author"), otherAuthor(state.labels.get(key))];
+    const text = author ? `by ${author}` : "";
+    if (note) Object.assign(note, { textContent: text, title: text });
     element.ariaCurrent = String(key === state.selected);
     for (const name of ["right", "wrong"]) {
       element.querySelector(`.${name}`).ariaPressed = String(verdict === name);
@@ -138,7 +142,10 @@ function redraw() {
   decorate();
 }
 
-watch(["page", "labels", "counts", "tab", "slide", "slides", "display", "selected"], redraw);
+watch(
+  ["page", "labels", "counts", "tab", "slide", "slides", "display", "user", "selected"],
+  redraw,
+);
 // What the badges come from may have changed in another view, or another window.
 watch(["view"], drawBadges);
 addEventListener("focus", drawBadges);

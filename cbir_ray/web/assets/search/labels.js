@@ -1,7 +1,15 @@
 // A session's marks. They show at once, laid over the labels that the server is known to have.
 
+import { route } from "../base/api.js";
 import { placeKey } from "../base/places.js";
 import { saver } from "../base/saving.js";
+import {
+  follow,
+  otherAuthor,
+  tellNotUndone,
+  tellOverruled,
+  tellOverruling,
+} from "../base/sharing.js";
 import { state, update } from "../base/state.js";
 
 let stored = [];
@@ -13,9 +21,24 @@ const sessions = saver(
   "sessions",
   (verdicts) => verdicts.map(asLabel),
   (id, reply) => {
-    if (state.session?.id === id) update({ labels: acknowledge(id, reply?.labels ?? stored) });
+    if (state.session?.id === id) showStored(reply?.labels ?? stored, Boolean(reply));
   },
 );
+
+follow(
+  () => state.session && route`v1/sessions/${state.session.id}`,
+  ({ labels }) => JSON.stringify(labels) !== JSON.stringify(stored) && showStored(labels, true),
+);
+
+const labelOf = (place) => state.labels.get(placeKey(place));
+
+/** Show the server's labels. If they are news, any that differ were changed by someone else. */
+function showStored(given, areNews) {
+  const before = state.labels;
+  update({ labels: acknowledge(state.session.id, given) });
+  const pairs = Array.from(before, ([key, label]) => [label, state.labels.get(key)]);
+  if (areNews) tellOverruled(pairs.filter(([old, now]) => old.relevant !== now?.relevant));
+}
 
 /** Take the server's word for a session's labels, and return them as `state.labels` has them. */
 export function acknowledge(id, given) {
@@ -51,16 +74,23 @@ function apply(verdicts) {
 
 /** Mark places right (true) or wrong (false), or take their marks back (null). */
 export function mark(places, relevant) {
-  const before = (place) => state.labels.get(placeKey(place))?.relevant ?? null;
-  update({ undo: [...state.undo, places.map((place) => ({ ...place, relevant: before(place) }))] });
-  apply(places.map((place) => ({ ...place, relevant })));
+  const before = (place) => labelOf(place)?.relevant ?? null;
+  // Agreeing with a mark leaves it to its author.
+  const changed = places.filter((place) => before(place) !== relevant || labelOf(place)?.overruled);
+  tellOverruling(changed.filter((place) => before(place) !== relevant).map(labelOf));
+  const earlier = changed.map((place) => ({ ...place, relevant: before(place) }));
+  update({ undo: [...state.undo, { earlier, selected: placeKey(places[0]) }] });
+  apply(changed.map((place) => ({ ...place, relevant })));
 }
 
+/** Take back this user's last marks, except where someone else has marked since. */
 export function undo() {
-  const verdicts = state.undo.at(-1);
-  if (!verdicts) return;
-  update({ undo: state.undo.slice(0, -1), selected: placeKey(verdicts[0]) });
-  apply(verdicts);
+  if (!state.undo.length) return;
+  const { earlier, selected } = state.undo.at(-1);
+  const own = earlier.filter((place) => !otherAuthor(labelOf(place)));
+  if (own.length < earlier.length) tellNotUndone();
+  update({ undo: state.undo.slice(0, -1), selected });
+  apply(own);
 }
 
 /** A text that changes whenever what the labels teach does. */
