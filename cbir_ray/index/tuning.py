@@ -39,10 +39,10 @@ class Tuning:
 
     # Textures and objects. Each pair has the value for a texture, and then that for an object.
 
-    object_ranks: tuple[float, float] = (0.9, 0.99)
-    """A query begins to count as an object when it is more concentric than nine in ten of the
-    library's own windows, and is wholly one when it is among the top hundredth."""
-    appearance: tuple[float, float] = (0.85, 0.1)
+    object_ranks: tuple[float, float] = (0.95, 0.985)
+    """A query begins to count as an object when it is more concentric than 95% of the library's
+    own windows, as a significance test would have it, and the more so the rarer that is."""
+    appearance: tuple[float, float] = (0.95, 0.1)
     """The weight of appearance against shape. An object's appearance mostly matches its organ."""
     leeway: tuple[float, float] = (1.3, 1.9)
     """How many times larger or smaller than the query a hit may be. Objects vary in size, but a
@@ -54,7 +54,7 @@ class Tuning:
 
     neighbours: int = 200
     """How many places the graph has. Half as many lost precision, and more only cost time."""
-    neighbours_per_slide: int = 6
+    neighbours_per_slide: int = 3
     """Without a cap they would all be on the query's own slide, and lead nowhere else."""
     seeds: int = 5
     """The random walk starts from each example and the places nearest to it, so many in all."""
@@ -99,15 +99,15 @@ class Tuning:
     by."""
     boosting_rounds: int = 10
     """With three learners, further rounds hardly change the mix."""
-    ridge: float = 0.15
+    ridge: float = 0.3
     """How little a label is trusted.
 
     Some are mistakes, and some places are both right and wrong.
     """
     random_negatives: int = 80
     """Made-up windows stand in as wrong labels, so that labels of one kind are enough."""
-    random_ridge: float = 2
-    """They are trusted far less than a label, since some of them are of the query's kind."""
+    random_ridge: float = 1
+    """They are trusted less than a label, since some of them are of the query's kind."""
 
     # Finding all
 
