@@ -20,7 +20,8 @@ from cbir_ray import Library, Region
 from cbir_ray.slides import decode_image, encode_image
 
 SCREENSHOTS = {"enlarged 4 times": (1, 4), "as scanned": (1, 1), "low power": (8, 1 / 8)}
-"""For each view: how many times the query's width it shows, and its pixels to one of the slide's."""
+"""For each view: how many times the query's width it shows, and its pixels to one of the
+slide's."""
 
 
 def screenshot(library, slide, region, zoom):
@@ -49,7 +50,8 @@ def uploads(library, queries):
             found, wrong = found + (best.source and right), wrong + (best.source and not right)
             errors += [abs(answer.scale * zoom - 1)] if best.source and right else []
         worst = max(errors, default=np.nan)
-        print(f"{name}: {found} of {len(own)} sources marked, {wrong} wrongly; scale off by {worst:.0%} at most")
+        print(f"{name}: {found} of {len(own)} sources marked, and {wrong} wrongly")
+        print(f"  The scale was off by at most {worst:.0%}")
 
 
 def main():
@@ -69,11 +71,15 @@ def main():
             started = time.perf_counter()
             answer = library.query(slide, region, exclude="case")
             seconds.append(time.perf_counter() - started)
-            shares.append(max(Counter(hit.slide for hit in answer.hits).values()) / len(answer.hits))
+            shares.append(
+                max(Counter(hit.slide for hit in answer.hits).values()) / len(answer.hits)
+            )
             if args.sheets:
                 first = answer.model_copy(update={"hits": answer.hits[:10]})
                 library.export(first, "png").save(args.sheets / f"{number}-{slide}.png")
-        print(f"A query: {np.median(seconds) * 1e3:.0f} ms. One slide's share: {np.mean(shares):.2f}")
+        print(
+            f"A query: {np.median(seconds) * 1e3:.0f} ms. One slide's share: {np.mean(shares):.2f}"
+        )
         if args.uploads:
             uploads(library, queries[:: max(1, len(queries) // args.uploads)][: args.uploads])
 

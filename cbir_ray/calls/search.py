@@ -4,15 +4,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from cbir_ray import sessions
+from cbir_ray import search, sessions
 from cbir_ray.calls.endpoint import Endpoint, parse
 from cbir_ray.calls.pictures import PictureCalls
 from cbir_ray.errors import InvalidError, NotFoundError
 from cbir_ray.models.base import Region
 from cbir_ray.models.gallery import Gallery
 from cbir_ray.models.search import Answer, Query
+from cbir_ray.models.similar import Similar, SimilarSlides
 
 QUERY = Endpoint("POST", "/v1/query", Query, Answer, lambda: sessions.start.query)
+SIMILAR = Endpoint("POST", "/v1/similar", Similar, SimilarSlides, lambda: search.similar.similar)
 
 RegionLike: TypeAlias = Region | Mapping[str, int] | Sequence[float]
 """A region, its JSON form, or x, y, width and height."""
@@ -62,3 +64,8 @@ class SearchCalls(PictureCalls):
         """
         request = build_query(slide=slide, region=region, image=image, **options)
         return self.call(QUERY, request).shown_by(Gallery(self.thumbnails))
+
+    def similar(self, slide: str, **options: Any) -> SimilarSlides:
+        """Find the slides most like a slide. `options` are `top`, `exclude`, `within` and
+        `vote`."""
+        return self.call(SIMILAR, parse(Similar, slide=slide, **options))

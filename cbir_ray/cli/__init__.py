@@ -16,6 +16,7 @@ from cbir_ray.cli import (
     search,
     serve,
     sessions,
+    similar,
     slides,
     status,
     tokens,
@@ -36,6 +37,7 @@ app.command()(check.check)
 app.command()(backup.backup)
 app.command()(backup.restore)
 app.command()(search.search)
+app.command()(similar.similar)
 app.command()(serve.serve)
 app.command()(status.status)
 app.command()(evaluate.evaluate)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from cbir_ray.models.hits import Hit
     from cbir_ray.models.search import Answer
     from cbir_ray.models.sessions import SlideCount
+    from cbir_ray.models.similar import SimilarSlide
 
 _PIXELS = "For hah, gabor and cooc: "
 # The valid combinations of --slide, --region, --image and --regions, with 1 for each that is given.
@@ -155,7 +156,7 @@ def print_answer(answer: "Answer", *, as_json: bool) -> None:
 
 
 def case_and_tags(
-    rows: "Sequence[Hit | SlideCount]",
+    rows: "Sequence[Hit | SlideCount | SimilarSlide]",
 ) -> tuple[list[str], list[list[str | None]]]:
     """The headings and cells of a table's last columns: the case and each tag that any row has."""
     facts = [{"case": row.case, **row.tags} for row in rows]

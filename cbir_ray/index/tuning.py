@@ -117,6 +117,15 @@ class Tuning:
     """Among sliding windows, a kind of mistake that was labelled comes up again and again. So the
     cut-off rises to what the wrong labels typically score, but no higher than this."""
 
+    # Similar slides
+
+    summary_windows: int = 192
+    """How many windows stand for a slide. The cost of comparing two grows with its square."""
+    summary_step: int = 2
+    """Their step on the ladder. The finest level's largest window is the least noisy sample."""
+    summary_steps: int = 0
+    """How many further steps they may come from."""
+
     # The paper's search
 
     paper_rings: int = 10

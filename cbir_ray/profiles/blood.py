@@ -52,6 +52,9 @@ class Blood:
         strictness=(0.4, 0.4),
         match_share=0.5,
         mistake_cap=0,
+        # Cells of every size belong in a summary.
+        summary_step=0,
+        summary_steps=48,
         paper_rings=3,
     )
 

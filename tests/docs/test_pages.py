@@ -45,7 +45,9 @@ def test_the_commands_options_scripts_and_benchmarks_that_are_shown_exist(page):
         assert set(re.findall(r"(?<![\w-])--[\w-]+", " ".join(words))) <= known, words
     text = page.read_text()
     for module in re.findall(r"python -m ([a-z_]+\.[a-z_]+)", text):
-        assert (ROOT / f"{module.replace('.', '/')}.py").exists(), module
+        assert (path := ROOT / module.replace(".", "/")).with_suffix(".py").exists() or (
+            path / "__main__.py"
+        ).exists(), module
     for path in re.findall(r"\b(?:cbir_ray|cluster|deployments|load_tests|tests)/[\w/.-]*\w", text):
         assert any(ROOT.glob(f"{path}*")), path
 

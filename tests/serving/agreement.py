@@ -11,6 +11,7 @@ LOOKUPS = {
     "crop": lambda source: source.crop(ODD, PURPLE_CELL),
     "small JPEG": lambda source: source.crop(ODD, (0, 0, 640, 512), size=64, format="jpeg"),
     "mask": lambda source: source.mask(ODD),
+    "similar": lambda source: [found.slide for found in source.similar(ODD).slides],
     "tile": lambda source: source.tile(ODD, 0, 0, 0),
 }
 QUERIES = {
