@@ -10,9 +10,6 @@ _DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / _GLASS)
 _HAEMATOXYLIN, _EOSIN = (0.65, 0.70, 0.29), (0.21, 0.90, 0.38)
 """How much red, green and blue each dye absorbs."""
 
-_OTHER_DYES = 0.2
-"""The share of restainings with dyes of any colour, as in special stains."""
-
 
 def _unit_rows(rows: Doubles) -> Doubles:
     return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))
@@ -21,17 +18,25 @@ def _unit_rows(rows: Doubles) -> Doubles:
 _DYES = _unit_rows(np.array([_HAEMATOXYLIN, _EOSIN, np.cross(_HAEMATOXYLIN, _EOSIN)]))
 
 
-def restained(pixels: Pixels, random: np.random.Generator) -> Pixels:
-    """Separate the dyes, change their strengths and hues, and mix them again."""
-    strengths = np.diag(np.exp(random.normal(0, 0.25) + random.normal(0, [0.25, 0.35, 0.3])))
-    strengths[0, 1], strengths[1, 0] = random.normal(0, 0.12, 2)
-    dyes = _DYES + random.normal(0, 0.08, (3, 3))
-    if random.random() < _OTHER_DYES:
+def restained(
+    pixels: Pixels, random: np.random.Generator, extent: float = 0.5, other_dyes: float = 0
+) -> Pixels:
+    """Separate the dyes, change their strengths and hues, and mix them again.
+
+    An `extent` of 1 spans the extremes that are seen between laboratories, and the default the
+    usual differences. `other_dyes` is the chance of using dyes of any colour, as in special
+    stains.
+    """
+    logarithms = random.normal(0, 0.25) + random.normal(0, [0.25, 0.35, 0.3])
+    strengths = np.diag(np.exp(extent * logarithms))
+    strengths[0, 1], strengths[1, 0] = extent * random.normal(0, 0.12, 2)
+    dyes = _DYES + extent * random.normal(0, 0.08, (3, 3))
+    if random.random() < other_dyes:
         dyes[:2] = _unit_rows(random.dirichlet([2, 2, 2], 2) + dyes[:2] * [[0.5], [0]])
     mixing = (np.linalg.inv(_DYES) @ strengths @ dyes).T.astype(np.float32)
     density = cv2.transform(cv2.LUT(np.ascontiguousarray(pixels), _DENSITY), mixing)
     stained = cv2.convertScaleAbs(cv2.exp(-density), alpha=random.uniform(238, 255))
-    gamma = 255 * (np.arange(256) / 255) ** np.exp(random.normal(0, 0.2))
+    gamma = 255 * (np.arange(256) / 255) ** np.exp(extent * random.normal(0, 0.2))
     return np.asarray(cv2.LUT(stained, gamma.astype(np.uint8)), np.uint8)
 
 

@@ -39,11 +39,12 @@ class Tuning:
 
     # Textures and objects. Each pair has the value for a texture, and then that for an object.
 
-    object_ranks: tuple[float, float] = (0.95, 0.985)
-    """A query begins to count as an object when it is more concentric than 95% of the library's
-    own windows, as a significance test would have it, and the more so the rarer that is."""
-    appearance: tuple[float, float] = (0.95, 0.1)
-    """The weight of appearance against shape. An object's appearance mostly matches its organ."""
+    object_ranks: tuple[float, float] = (0.9, 0.97)
+    """A query begins to count as an object when it is more concentric than nine in ten of the
+    library's own windows, and the more so the rarer that is."""
+    appearance: tuple[float, float] = (0.95, 0.3)
+    """The weight of appearance against shape. With less, an object matches any outline like its
+    own, and with more it matches the organ that it lies in."""
     leeway: tuple[float, float] = (1.3, 1.9)
     """How many times larger or smaller than the query a hit may be. Objects vary in size, but a
     smaller window on a texture is only a noisier sample of it."""
@@ -56,7 +57,7 @@ class Tuning:
     """How many places the graph has. Half as many lost precision, and more only cost time."""
     neighbours_per_slide: int = 3
     """Without a cap they would all be on the query's own slide, and lead nowhere else."""
-    seeds: int = 5
+    seeds: int = 10
     """The random walk starts from each example and the places nearest to it, so many in all."""
     degree: int = 15
     """How many others each place is joined to. Fewer break the graph into single slides."""
@@ -66,6 +67,9 @@ class Tuning:
     """So many of the likeliest neighbours count in full towards the expanded query."""
     expansion_ridge: float = 0.3
     """How much the neighbours' scores are smoothed when they are carried over to other places."""
+    plain_share: float = 0.15
+    """The part of a score that is plain similarity. It orders the places that the walk never
+    reached, as happens when near copies of the query close it in."""
     kernel_sharpness: float = 3
     """How fast a known place's say falls with its cosine distance, with labels or without."""
 
@@ -76,7 +80,7 @@ class Tuning:
     has a linear stand-in for the model, and that is the rougher the more the model has learned."""
     border_places: int = 30
     """Further places from between the right and the wrong ones, for the model to be unsure of."""
-    variety: float = 0.1
+    variety: float = 0.09
     """A slide's nth hit has its score divided by n to this power."""
 
     # Uploads

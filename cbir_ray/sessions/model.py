@@ -62,7 +62,8 @@ class Unlabelled:
         ridge = np.float32(tuning.expansion_ridge) * np.eye(len(query.places), dtype=np.float32)
         coefficients = np.linalg.solve(kernel(query.places) + ridge, query.belonging)
         belonging = (kernel(vectors) @ coefficients).astype(np.float64)
-        return np.asarray(belonging / (1 + np.abs(belonging)))
+        squashed, share = belonging.clip(0) / (1 + np.abs(belonging)), tuning.plain_share
+        return np.asarray((1 - share) * squashed + share * (vectors @ self.probe))
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,8 @@ _FIELD = 320
 _LAYOUT_SHARE = 3
 """One place in so many is also encoded for the layout head, at one of `_LAYOUT_ZOOMS`."""
 _LAYOUT_ZOOMS = (1, 2, 2, 4)
+_SPECIAL_STAINS = 0.2
+"""The share of restainings that leave haematoxylin and eosin for dyes of any colour."""
 _SPOT = 4
 """The layout head sees means over squares of so many grid points, about as large as a ring."""
 
@@ -67,7 +69,7 @@ class Viewer:
         span = min(_FIELD, round(_SIDE * np.exp(random.uniform(-0.5, 0.5))))
         pictures = {
             "clean": clean,
-            "restained": restained(clean, random),
+            "restained": restained(clean, random, 1, _SPECIAL_STAINS),
             "rescanned": rescanned(clean, random),
             "rescaled": resized(field[:span, :span], (_SIDE, _SIDE)),
             "beside": field[:_SIDE, -_SIDE:],
@@ -78,7 +80,7 @@ class Viewer:
 
     def _of_layout(self, picture: Pixels, random: np.random.Generator) -> dict[str, Floats]:
         turns, flip = int(random.integers(1, 4)), random.choice([1, -1])
-        other = rescanned(restained(np.rot90(picture, turns)[::flip], random), random)
+        other = rescanned(restained(np.rot90(picture, turns)[::flip], random, 1, _SPECIAL_STAINS), random)
         spots = self._encode(picture), np.rot90(self._encode(other)[::flip], -turns)
         count = len(spots[0]) // _SPOT
         pooled = [

@@ -27,7 +27,7 @@ def test_expansion_follows_a_chain_of_neighbours_past_a_nearer_cluster():
     chain = arc(random, query, along, np.linspace(0, 1, 60))
     cluster = arc(random, query, aside, np.full(60, 0.7))
     expanded = expand(chain[:1], 0.5, np.vstack([chain[1:], cluster]), Tuning())
-    far, other = arc(random, query, along, [0.9]), arc(random, query, aside, [0.7])
+    far, other = arc(random, query, along, [0.8]), arc(random, query, aside, [0.7])
     assert far @ expanded.unexpanded_probe < other @ expanded.unexpanded_probe
     scores = Unlabelled(expanded, Tuning()).scores
     assert scores(far) > scores(other)

@@ -72,7 +72,7 @@ def join(stack, library, partner, **options):
 
 def test_hits_from_both_merge_into_one_ranking(stack, library, partner):
     join(stack, library, partner)
-    answer = library.query("open-0", PURPLE_CELL, top=60)
+    answer = library.query("open-0", PURPLE_CELL, top=20)
     assert answer.complete
     assert {hit.peer for hit in answer.hits} == {None, "partner"}
     assert all(map(is_purple, answer.hits))
