@@ -17,8 +17,9 @@ _ZOOMS = 1.05 ** np.arange(-7, 8)
 _BLUR, _BACKGROUND = 0.8, 4
 """Only detail between these two sizes is compared. Outlines alone would match any round thing."""
 
-_LEAST_CORRELATION = 0.6
-"""A picture's own source gives about 0.8 or more, and other places of its tissue under 0.5."""
+_LEAST_CORRELATION = 0.78
+"""A picture's own source gives 0.85 or more. Other places give about 0.25, and up to 0.66 where
+both show little but the edge of a section."""
 
 
 class Alignment(NamedTuple):

@@ -72,12 +72,9 @@ class UploadReader:
         best."""
         self._check_size(pixels, mpp, profiles)
         variants = [each for profile in profiles for each in self._variants(profile, pixels, mpp)]
-        probes = [self._source_probe(variant.description) for variant in variants]
-        found = find_candidates(self._archive, self._snapshot, probes, Scope())
-        fits = [near.vectors @ probe.vector for near, probe in zip(found, probes, strict=True)]
-        for number, place in _likeliest(found, fits):
-            if upload := self._from_source(variants[number], place):
-                return upload if mpp is None else upload._replace(scale=None)
+        found, fits, source = self._look_for_source(variants)
+        if source:
+            return source if mpp is None else source._replace(scale=None)
         best = max(range(len(variants)), key=lambda at: fits[at].max(initial=-1))
         if len(profiles) > 1:
             # Cosines do not compare between two profiles' spaces, but unwhitened distances do.
@@ -86,9 +83,20 @@ class UploadReader:
         if mpp or not len(fits[best]):
             return Upload(variant.description)
         if self._snapshot.recipe(variant.description.profile).cellular_channels:
-            return self._at_best_scale(variant)
+            return self._at_best_scale(variant, variants)
         at = int(fits[best].argmax())
         return self._sized_as(variant, found[best].keys[at], Region.of(*found[best].boxes[at]))
+
+    def _look_for_source(
+        self, variants: Sequence[_Variant]
+    ) -> tuple[list[Candidates], list[Floats], Upload | None]:
+        """Each variant's nearest places and their similarities, and the source if one is
+        confirmed."""
+        probes = [self._source_probe(variant.description) for variant in variants]
+        found = find_candidates(self._archive, self._snapshot, probes, Scope())
+        fits = [near.vectors @ probe.vector for near, probe in zip(found, probes, strict=True)]
+        tries = (self._from_source(variants[at], place) for at, place in _likeliest(found, fits))
+        return found, fits, next(filter(None, tries), None)
 
     def _variants(self, profile: Profile, pixels: Pixels, mpp: float | None) -> Iterator[_Variant]:
         kind, encoder = profile_named(profile), self._encoder
@@ -154,7 +162,7 @@ class UploadReader:
         scale = float(region.side / np.sqrt(picture.size / 3))
         return described and Upload(described, place, slide.mpp, scale)
 
-    def _at_best_scale(self, variant: _Variant) -> Upload:
+    def _at_best_scale(self, variant: _Variant, variants: Sequence[_Variant]) -> Upload:
         pixels, description = variant
         height, width = pixels.shape[:2]
         factors = _FACTORS[_FACTORS * np.sqrt(width * height) >= SMALLEST / 2]
@@ -162,7 +170,7 @@ class UploadReader:
         for factor in factors:
             reach = round(_TRIAL_SIDE / factor)
             middle = pixels[max(0, (height - reach) // 2) :, max(0, (width - reach) // 2) :]
-            tried = self._scaled(description, middle[:reach, :reach], factor)
+            (tried,) = self._scaled([description], middle[:reach, :reach], factor)
             probes.append(self._probe(tried, 1, max(tuning.leeway))._replace(refined=False))
         found = find_candidates(self._archive, self._snapshot, probes, Scope())
         fits = [
@@ -171,14 +179,20 @@ class UploadReader:
         best = int(np.argmax(fits))
         # If the best scale is the first or the last, the true one may lie anywhere beyond it.
         scale = float(factors[best]) if 0 < best < len(factors) - 1 else None
-        scaled = self._scaled(description, pixels, factors[best])
-        return Upload(scaled, None, scaled.mpp, scale, guessed=True)
+        zooms = [v.description for v in variants if v.description.profile == description.profile]
+        scaled, *zooms = self._scaled([description, *zooms], pixels, factors[best])
+        # Now that its cells can be compared too, the source may be found where shape alone failed.
+        _, _, source = self._look_for_source([_Variant(pixels, each) for each in zooms])
+        return source or Upload(scaled, None, scaled.mpp, scale, guessed=True)
 
-    def _scaled(self, description: Description, pixels: Pixels, factor: float) -> Description:
-        """As it would be if `factor` times its pixels were at the encoder's own scale."""
-        height, width = np.multiply(pixels.shape[:2], factor)
-        (cells,) = with_cells(self._encoder, [description], pixels, factor)
-        return cells._replace(width=width, height=height, mpp=self._encoder.spec.mpp)
+    def _scaled(
+        self, descriptions: Sequence[Description], pixels: Pixels, factor: float
+    ) -> list[Description]:
+        """As they would be if `factor` times the picture's pixels were at the encoder's own
+        scale."""
+        (height, width), mpp = np.multiply(pixels.shape[:2], factor), self._encoder.spec.mpp
+        described = with_cells(self._encoder, descriptions, pixels, factor)
+        return [each._replace(width=width, height=height, mpp=mpp) for each in described]
 
     def _sized_as(self, variant: _Variant, key: str, region: Region) -> Upload:
         """Give a picture the size of the place that is most like it."""

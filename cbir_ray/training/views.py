@@ -80,7 +80,9 @@ class Viewer:
 
     def _of_layout(self, picture: Pixels, random: np.random.Generator) -> dict[str, Floats]:
         turns, flip = int(random.integers(1, 4)), random.choice([1, -1])
-        other = rescanned(restained(np.rot90(picture, turns)[::flip], random, 1, _SPECIAL_STAINS), random)
+        other = rescanned(
+            restained(np.rot90(picture, turns)[::flip], random, 1, _SPECIAL_STAINS), random
+        )
         spots = self._encode(picture), np.rot90(self._encode(other)[::flip], -turns)
         count = len(spots[0]) // _SPOT
         pooled = [
