@@ -173,7 +173,10 @@ def _whitening(centred: Floats, view: slice, power: float) -> Floats:
     spread, axes = np.linalg.eigh(covariance_of(centred))
     count = view.stop - view.start
     spread, axes = spread[::-1][:count].clip(0), axes[:, ::-1][:, :count]
-    scaled = axes * (spread + 1e-3 * spread[0] + 1e-6) ** (-power / 2)
+    # With hardly more windows than directions, the weak ones are chance. Whitening them would leave
+    # every window as unlike any other as the next, so a small library is whitened less.
+    floor = max(1e-3, 0.1 * (count / len(centred)) ** 2)
+    scaled = axes * (spread + floor * spread[0] + 1e-6) ** (-power / 2)
     # Dealing the directions out back and forth gives each part of a code a like share of variance.
     rounds = np.arange(count).reshape(PART_DIMENSIONS, -1)
     rounds[1::2] = rounds[1::2, ::-1].copy()

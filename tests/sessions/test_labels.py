@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from cbir_ray import Library
+from cbir_ray import Library, Region
 from cbir_ray.demo.drawings import kidney
 from cbir_ray.errors import InvalidError, NotFoundError
 from cbir_ray.slides import encode_image
@@ -15,7 +15,15 @@ def answer(kidneys, drawings):
 
 
 def verdicts(drawings, hits, kind):
-    return {hit.id: kind_of(drawings, hit) == kind for hit in hits}
+    """A hit is right if it shows the middle of an object of the kind, and not just its rim."""
+
+    def shows_one(hit):
+        middles = (
+            Region.of(*box.centre, 1, 1) for k, box in drawings[hit.slide].things if k == kind
+        )
+        return any(middle.clipped_to(hit.region) for middle in middles)
+
+    return {hit.id: kind_of(drawings, hit) == kind and shows_one(hit) for hit in hits}
 
 
 def test_no_labels_give_the_current_page(kidneys, answer):

@@ -19,6 +19,12 @@ def hold(page):
     return held
 
 
+@pytest.fixture(autouse=True)
+def intercepting(page):
+    """Intercept from the start. A request sent just after a page's first route may slip past it."""
+    page.route("**/never-requested", lambda route: route.abort())
+
+
 def press(page, *keys):
     for key in keys:
         page.keyboard.press(key)
