@@ -52,6 +52,8 @@ def _ready(archive: Archive, snapshot: Snapshot, spec: EncoderSpec) -> list[Slid
         for key, entry in waiting(archive.catalog).items()
         if (old := snapshot.by_key.get(key))
         and (entry.encoder, entry.replaces) == (spec.name, old.maps)
+        # A backup holds these notes, but not the files that they name.
+        and all(archive.files.path(name).exists() for name in entry.slide.index_files)
     ]
 
 

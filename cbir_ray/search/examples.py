@@ -55,7 +55,11 @@ def describe_places(
             results = [archive.shards.ask(snapshot, slides[0], work)]
         else:
             results = archive.shards.gather(snapshot, work, Origin.of_places(here)).results
-        found = {Place(*where): told for result in results for where, told in result.items()}
+        found = {
+            Place(*where): description
+            for result in results
+            for where, description in result.items()
+        }
     if archive.peers and (away := [place for place in wanted if place.peer]):
         found |= archive.peers.describe(away)
     return found

@@ -171,8 +171,8 @@ def _request(
         examples=list(map(to_wire, question.examples)),
         leeway=question.leeway,
         kind=question.kind,
-        right=[to_wire(told) for told, relevant in labels if relevant],
-        wrong=[to_wire(told) for told, relevant in labels if not relevant],
+        right=[to_wire(place) for place, relevant in labels if relevant],
+        wrong=[to_wire(place) for place, relevant in labels if not relevant],
         taken=[
             Place(holder.partition("@")[0], Region.of(*box)).id
             for holder, boxes in scope.taken.items()

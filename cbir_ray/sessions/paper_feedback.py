@@ -134,7 +134,11 @@ def dense_vectors(
         trained.target.sought.profile,
         codebook_of(archive, trained.target.space).space,
     )
-    rings = {place: told.rings for place, told in described.items() if told.profile == profile}
+    rings = {
+        place: description.rings
+        for place, description in described.items()
+        if description.profile == profile
+    }
     return dict(zip(rings, space.embed(list(rings.values())), strict=True)) if rings else {}
 
 

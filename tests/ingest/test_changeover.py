@@ -58,3 +58,15 @@ def test_a_tag_that_is_set_while_a_slide_is_encoded_again_stays(library, folder)
     library.tag("a", tags={"cloud": "yes"})
     assert library.index(folder / "a.png", mpp=1, encoder=None, progress=tag).indexed == ["a"]
     assert records(library)["a"].tags == {"cloud": "no"}
+
+
+def test_a_waiting_slide_whose_maps_have_gone_is_encoded_again(library, folder, network):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(changeover, "_code", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            library.index(folder, encoder=network)
+    archive = library.backend.archive
+    for entry in waiting(archive.catalog).values():
+        archive.files.remove(entry.slide.maps)
+    assert library.index(folder, encoder=network).indexed == ["a", "b", "c"]
+    assert found_on(library) == {"a", "b", "c"}
