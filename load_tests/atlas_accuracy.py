@@ -12,7 +12,7 @@ from cbir_ray.atlas.dense_signature import dense_signature
 from cbir_ray.atlas.examples import Examples
 from cbir_ray.atlas.references import References, build
 from cbir_ray.atlas.signature import signature
-from cbir_ray.encoders.disturbances import restained
+from cbir_ray.encoders.disturbances import recoloured
 from cbir_ray.encoders.registry import DEFAULT, choose
 from cbir_ray.slides import decode_image
 from cbir_ray.tables import read_table
@@ -36,7 +36,7 @@ def describe(patches, types, slides):
     encoder = choose(DEFAULT).encoder()
     dense = np.array([dense_signature(patch, encoder) for patch in patches])
     stained = [
-        dense_signature(restained(p[:, ::-1], np.random.default_rng(n)), encoder)
+        dense_signature(recoloured(p[:, ::-1], np.random.default_rng(n)), encoder)
         for n, p in enumerate(patches)
     ]
     return {

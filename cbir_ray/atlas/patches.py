@@ -109,13 +109,13 @@ def _signatures(
         return np.array([signature(slide.read(region, size)) for region in regions])
 
     from cbir_ray.atlas.dense_signature import dense_signature, encoded_side
-    from cbir_ray.encoders.disturbances import restained
+    from cbir_ray.encoders.disturbances import recoloured
 
     side = encoded_side(patch_spec.patch)
     pixels = (slide.read(region, (side, side)) for region in regions)
     if seed is not None:
         pixels = (
-            restained(patch[:, ::-1], np.random.default_rng(number))
+            recoloured(patch[:, ::-1], np.random.default_rng(number))
             for number, patch in enumerate(pixels, seed)
         )
     return np.array([dense_signature(patch, shard.encoder) for patch in pixels])

@@ -18,26 +18,34 @@ def _unit_rows(rows: Doubles) -> Doubles:
 _DYES = _unit_rows(np.array([_HAEMATOXYLIN, _EOSIN, np.cross(_HAEMATOXYLIN, _EOSIN)]))
 
 
-def restained(
-    pixels: Pixels, random: np.random.Generator, extent: float = 0.5, other_dyes: float = 0
-) -> Pixels:
-    """Separate the dyes, change their strengths and hues, and mix them again.
+def restained(pixels: Pixels, random: np.random.Generator, other_dyes: float = 0) -> Pixels:
+    """Separate the dyes, change their strengths and hues widely, and mix them again.
 
-    An `extent` of 1 spans the extremes that are seen between laboratories, and the default the
-    usual differences. `other_dyes` is the chance of using dyes of any colour, as in special
-    stains.
+    `other_dyes` is the chance of using dyes of any colour, as in special stains.
     """
-    logarithms = random.normal(0, 0.25) + random.normal(0, [0.25, 0.35, 0.3])
-    strengths = np.diag(np.exp(extent * logarithms))
-    strengths[0, 1], strengths[1, 0] = extent * random.normal(0, 0.12, 2)
-    dyes = _DYES + extent * random.normal(0, 0.08, (3, 3))
+    strengths = np.diag(np.exp(random.normal(0, 0.25) + random.normal(0, [0.25, 0.35, 0.3])))
+    strengths[0, 1], strengths[1, 0] = random.normal(0, 0.12, 2)
+    dyes = _DYES + random.normal(0, 0.08, (3, 3))
     if random.random() < other_dyes:
         dyes[:2] = _unit_rows(random.dirichlet([2, 2, 2], 2) + dyes[:2] * [[0.5], [0]])
     mixing = (np.linalg.inv(_DYES) @ strengths @ dyes).T.astype(np.float32)
     density = cv2.transform(cv2.LUT(np.ascontiguousarray(pixels), _DENSITY), mixing)
     stained = cv2.convertScaleAbs(cv2.exp(-density), alpha=random.uniform(238, 255))
-    gamma = 255 * (np.arange(256) / 255) ** np.exp(extent * random.normal(0, 0.2))
+    gamma = 255 * (np.arange(256) / 255) ** np.exp(random.normal(0, 0.2))
     return np.asarray(cv2.LUT(stained, gamma.astype(np.uint8)), np.uint8)
+
+
+def recoloured(pixels: Pixels, random: np.random.Generator) -> Pixels:
+    """Change the density of each colour channel, and the saturation, but keep the dyes' balance.
+
+    Atlases learn from this what to overlook. With `restained`, they either overlook foreign tissue
+    too, or call a sixth of another patient's patches unlike any type.
+    """
+    densities = np.exp(random.normal(0, 0.35) + random.normal(0, 0.2, 3)).astype(np.float32)
+    colours = (pixels / np.float32(255)) ** densities
+    grey = colours.mean(axis=2, keepdims=True)
+    colours = grey + (colours - grey) * np.float32(np.exp(random.normal(0, 0.3)))
+    return np.asarray((colours * 255).clip(0, 255), np.uint8)
 
 
 def rescanned(pixels: Pixels, random: np.random.Generator) -> Pixels:

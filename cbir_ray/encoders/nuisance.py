@@ -28,7 +28,7 @@ def disturbances(
     moves: dict[str, list[Floats]] = {name: [] for name in names}
     for turns, flip in ((1, 1), (2, -1), (3, -1)):
         turned = np.ascontiguousarray(np.rot90(patch, turns)[::flip])
-        again = encoder.encode(restained(turned, random, 1) if restain else turned, names)
+        again = encoder.encode(restained(turned, random) if restain else turned, names)
         for name in names:
             moves[name].append(_spots(maps[name] - np.rot90(again[name][::flip], -turns)))
     return {name: np.concatenate(parts) for name, parts in moves.items()}

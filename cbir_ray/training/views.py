@@ -69,7 +69,7 @@ class Viewer:
         span = min(_FIELD, round(_SIDE * np.exp(random.uniform(-0.5, 0.5))))
         pictures = {
             "clean": clean,
-            "restained": restained(clean, random, 1, _SPECIAL_STAINS),
+            "restained": restained(clean, random, _SPECIAL_STAINS),
             "rescanned": rescanned(clean, random),
             "rescaled": resized(field[:span, :span], (_SIDE, _SIDE)),
             "beside": field[:_SIDE, -_SIDE:],
@@ -81,7 +81,7 @@ class Viewer:
     def _of_layout(self, picture: Pixels, random: np.random.Generator) -> dict[str, Floats]:
         turns, flip = int(random.integers(1, 4)), random.choice([1, -1])
         other = rescanned(
-            restained(np.rot90(picture, turns)[::flip], random, 1, _SPECIAL_STAINS), random
+            restained(np.rot90(picture, turns)[::flip], random, _SPECIAL_STAINS), random
         )
         spots = self._encode(picture), np.rot90(self._encode(other)[::flip], -turns)
         count = len(spots[0]) // _SPOT

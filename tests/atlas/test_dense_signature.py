@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cbir_ray.atlas.dense_signature import dense_signature
-from cbir_ray.encoders.disturbances import restained
+from cbir_ray.encoders.disturbances import recoloured
 from cbir_ray.encoders.registry import DEFAULT, choose
 from tests.slides.files import tissue
 
@@ -18,5 +18,5 @@ def test_the_leading_values_are_the_networks_middle_stage():
 @pytest.mark.parametrize("level", [0, 255])
 def test_a_blank_patch_has_a_finite_signature_restained_or_not(level):
     patch = np.full((128, 128, 3), level, np.uint8)
-    for pixels in (patch, restained(patch, np.random.default_rng(0))):
+    for pixels in (patch, recoloured(patch, np.random.default_rng(0))):
         assert np.isfinite(dense_signature(pixels, choose("colour-texture").encoder())).all()
